@@ -47,7 +47,7 @@ $(BUILD)/flags: FORCE
 	@mkdir -p $(@D)
 	@printf '%s\n' "$$FLAGS" | cmp -s - $@ || printf '%s\n' "$$FLAGS" > $@
 
-$(BUILD)/agent/rules/file.o: $(BUILD)/builtin.inc
+$(BUILD)/agent/rules/parse.o: $(BUILD)/builtin.inc
 $(BUILD)/builtin.inc: agent/rules/builtin.yaml
 	@mkdir -p $(@D)
 	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@

@@ -1,6 +1,6 @@
 /* Keeps the list of each wanted subsystem's devices, and the attributes that rules ask for. */
 #include "base/file.h"
-#include "core/check.h"
+#include "decide/check.h"
 #include "probes/hardware.h"
 #include "probes/probe.h"
 #include "probes/sysfs.h"

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "core/check.h"
+#include "decide/check.h"
 #include "probes/sysfs.h"
 
 static struct kmod_ctx *open_with_host_configuration(const struct prober *prober)

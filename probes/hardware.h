@@ -3,7 +3,7 @@
 
 #include <libudev.h>
 
-#include "core/facts.h"
+#include "facts/facts.h"
 
 /* Whether the subsystem is a bus, whose devices have drivers, rather than a class. */
 bool subsystem_is_bus(const char *subsystem);

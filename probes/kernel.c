@@ -4,7 +4,7 @@
 #include <sys/utsname.h>
 #include <zlib.h>
 
-#include "core/label.h"
+#include "base/label.h"
 #include "probes/host.h"
 #include "probes/probe.h"
 

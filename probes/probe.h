@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/dirwatch.h"
-#include "core/wants.h"
+#include "facts/wants.h"
 
 /* Valid during the call that it is passed to. */
 struct uevent {

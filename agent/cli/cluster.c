@@ -1,7 +1,7 @@
 #include "cli/cluster.h"
 
 enum exit_code cluster_open(struct cluster *cluster, const struct options *options,
-			    const struct tracker *tracker)
+			    const struct damper *damper)
 {
 	AUTO_FREE char *error = NULL;
 
@@ -9,25 +9,25 @@ enum exit_code cluster_open(struct cluster *cluster, const struct options *optio
 	cluster->loop = loop_new();
 	client_init(&cluster->client, cluster->loop, options->agent.kubeconfig,
 		    options->agent.context);
-	cluster->syncer =
-		(struct syncer){ .taint = options->agent.taint, .read_only = options->dry_run };
-	syncer_init(&cluster->syncer, &cluster->client, tracker);
+	cluster->node_writer = (struct node_writer){ .taint = options->agent.taint,
+						     .read_only = options->dry_run };
+	node_writer_init(&cluster->node_writer, &cluster->client, damper);
 	if (client_load_credentials(&cluster->client, &error) == 0)
 		return EXIT_YES;
 	log_error("%s", error);
 	return EXIT_FAILED;
 }
 
-static enum exit_code print_changes(struct syncer *syncer)
+static enum exit_code print_changes(struct node_writer *node_writer)
 {
-	CLEANUP(goal_clear) struct goal goal = syncer_goal(syncer);
+	CLEANUP(goal_clear) struct goal goal = node_writer_goal(node_writer);
 	CLEANUP(changes_clear)
-	struct changes changes = changes_find(&goal, syncer->reconciler.node);
+	struct changes changes = changes_find(&goal, node_writer->reconciler.node);
 	CLEANUP(patch_clear) struct patch patch = {};
 
 	FOREACH(found, changes) {
 		const struct change *change = patch_add(&patch, found, &goal);
-		AUTO_FREE char *text = report_describe(&syncer->report, change);
+		AUTO_FREE char *text = report_describe(&node_writer->report, change);
 
 		print_line("%s: %s", text, change->cause);
 	}
@@ -36,13 +36,13 @@ static enum exit_code print_changes(struct syncer *syncer)
 
 enum exit_code cluster_settle(struct cluster *cluster, enum sync_result *result)
 {
-	*result = syncer_finish(&cluster->syncer, cluster->options->agent.timeout);
+	*result = node_writer_finish(&cluster->node_writer, cluster->options->agent.timeout);
 	if (*result == SYNC_DONE)
-		return cluster->options->dry_run ? print_changes(&cluster->syncer) : EXIT_YES;
+		return cluster->options->dry_run ? print_changes(&cluster->node_writer) : EXIT_YES;
 	/* It was deleted after the list was read, and its labels went with it. */
 	if (*result == SYNC_MISSING && cluster->options->all_nodes)
 		return EXIT_YES;
-	log_error("%s", cluster->syncer.error);
+	log_error("%s", cluster->node_writer.error);
 	return EXIT_FAILED;
 }
 
@@ -58,7 +58,7 @@ enum exit_code cluster_settle_own_node(struct cluster *cluster)
 		log_error("%s", error);
 		return EXIT_USAGE;
 	}
-	syncer_set_node(&cluster->syncer, name);
+	node_writer_set_node(&cluster->node_writer, name);
 	return cluster_settle(cluster, &result);
 }
 
@@ -66,7 +66,7 @@ void cluster_clear(struct cluster *cluster)
 {
 	if (!cluster->loop)
 		return;
-	syncer_clear(&cluster->syncer);
+	node_writer_clear(&cluster->node_writer);
 	client_clear(&cluster->client);
 	loop_freep(&cluster->loop);
 }

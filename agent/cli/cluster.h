@@ -2,19 +2,19 @@
 #pragma once
 
 #include "cli/command.h"
-#include "daemon/syncer.h"
+#include "publish/node_writer.h"
 
 struct cluster {
 	const struct options *options;
 	struct event_base *loop;
 	struct client client;
-	struct syncer syncer;
+	struct node_writer node_writer;
 };
 
-/* The caller clears the cluster, after a failure too. The tracker is borrowed. */
+/* The caller clears the cluster, after a failure too. The damper is borrowed. */
 enum exit_code cluster_open(struct cluster *cluster, const struct options *options,
-			    const struct tracker *tracker);
-/* Syncs or prunes the syncer's Node; with --dry-run, prints what that would change. */
+			    const struct damper *damper);
+/* Syncs or prunes the node_writer's Node; with --dry-run, prints what that would change. */
 enum exit_code cluster_settle(struct cluster *cluster, enum sync_result *result);
 /* The same for this machine's own Node. */
 enum exit_code cluster_settle_own_node(struct cluster *cluster);

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/recording.h"
+#include "facts/recording.h"
 #include "probes/diagnose.h"
 #include "probes/prober.h"
 

@@ -2,9 +2,9 @@
 #include <signal.h>
 
 #include "cli/command.h"
-#include "cli/recording.h"
 #include "cli/results.h"
-#include "daemon/sensor.h"
+#include "daemon/observer.h"
+#include "facts/recording.h"
 #include "probes/diagnose.h"
 
 static const struct {
@@ -72,24 +72,24 @@ static size_t count_in_state(const struct results *results, const struct goal *g
 }
 
 /* A skipped rule never becomes ready, so there is nothing to wait for. */
-static bool wait_is_over(const struct results *results, const struct tracker *tracker)
+static bool wait_is_over(const struct results *results, const struct damper *damper)
 {
-	CLEANUP(goal_clear) struct goal goal = goal_build(tracker, NULL, false);
+	CLEANUP(goal_clear) struct goal goal = goal_build(damper, NULL, false);
 
 	return count_in_state(results, &goal, STATE_SKIPPED) ||
 	       count_in_state(results, &goal, STATE_READY) == results->rules.count;
 }
 
 /* An init container's log would otherwise stay empty for as long as it waits. */
-static void announce_wait(const struct results *results, const struct tracker *tracker)
+static void announce_wait(const struct results *results, const struct damper *damper)
 {
 	FOREACH(rule, results->rules) {
-		if (tracker->standings[*rule].verdict.truth == TRUTH_YES)
+		if (damper->standings[*rule].verdict.truth == TRUTH_YES)
 			continue;
 
-		AUTO_FREE char *cause = tracker_explain(tracker, *rule);
+		AUTO_FREE char *cause = damper_explain(damper, *rule);
 
-		log_info("waiting for rule %s: %s", tracker->ruleset->rules.items[*rule].name,
+		log_info("waiting for rule %s: %s", damper->ruleset->rules.items[*rule].name,
 			 cause);
 	}
 }
@@ -103,7 +103,7 @@ static void on_stop(int fd, short what, void *data)
 	*(bool *)data = true;
 }
 
-static void await_rules(struct event_base *loop, const struct sensor *sensor,
+static void await_rules(struct event_base *loop, const struct observer *observer,
 			const struct results *results, usec_t limit)
 {
 	bool stop = false;
@@ -112,32 +112,32 @@ static void await_rules(struct event_base *loop, const struct sensor *sensor,
 	struct event *term = listener_new(loop, SIGTERM, EV_SIGNAL, on_stop, &stop);
 
 	timer_set_in(deadline, limit);
-	if (!wait_is_over(results, &sensor->tracker))
-		announce_wait(results, &sensor->tracker);
-	while (!stop && !wait_is_over(results, &sensor->tracker))
+	if (!wait_is_over(results, &observer->damper))
+		announce_wait(results, &observer->damper);
+	while (!stop && !wait_is_over(results, &observer->damper))
 		event_base_loop(loop, EVLOOP_ONCE);
 	event_clear(&deadline);
 	event_clear(&term);
 }
 
 static enum exit_code gather_facts(const struct options *options, struct event_base *loop,
-				   struct sensor *sensor, const struct ruleset *ruleset,
+				   struct observer *observer, const struct ruleset *ruleset,
 				   const struct results *results)
 {
 	if (options->facts)
-		return read_recording(options->facts, &sensor->prober.facts) ? EXIT_YES
-									     : EXIT_USAGE;
+		return read_recording(options->facts, &observer->prober.facts) ? EXIT_YES
+									       : EXIT_USAGE;
 
-	int err = loop ? sensor_listen(sensor, loop, MINUTE, on_change, NULL) : 0;
+	int err = loop ? observer_listen(observer, loop, MINUTE, on_change, NULL) : 0;
 
 	if (err) {
 		log_error("cannot listen to the kernel's uevents: %s", strerror(-err));
 		return EXIT_FAILED;
 	}
-	sensor_set_rules(sensor, ruleset);
+	observer_set_rules(observer, ruleset);
 	if (loop)
-		await_rules(loop, sensor, results, options->wait);
-	prober_diagnose(&sensor->prober);
+		await_rules(loop, observer, results, options->wait);
+	prober_diagnose(&observer->prober);
 	return EXIT_YES;
 }
 
@@ -155,18 +155,18 @@ static enum exit_code probe(const struct options *options, const struct ruleset 
 			    void (*print)(const struct results *results))
 {
 	CLEANUP(loop_freep) struct event_base *loop = options->wait ? loop_new() : NULL;
-	CLEANUP(sensor_clear) struct sensor sensor;
+	CLEANUP(observer_clear) struct observer observer;
 	CLEANUP(results_clear) struct results results = {};
 
-	sensor_init(&sensor, options->agent.host_root);
+	observer_init(&observer, options->agent.host_root);
 	if (!choose_rules(&results, ruleset, &options->operands))
 		return EXIT_USAGE;
 
-	enum exit_code code = gather_facts(options, loop, &sensor, ruleset, &results);
+	enum exit_code code = gather_facts(options, loop, &observer, ruleset, &results);
 
 	if (code != EXIT_YES)
 		return code;
-	results_evaluate(&results, ruleset, &sensor.prober.facts);
+	results_evaluate(&results, ruleset, &observer.prober.facts);
 	print(&results);
 	return judge(&results);
 }

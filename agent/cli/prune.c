@@ -1,5 +1,5 @@
 #include "cli/cluster.h"
-#include "kube/nodes.h"
+#include "publish/node_json.h"
 
 #define RETRY_PAUSE (250 * MSEC)
 
@@ -61,7 +61,7 @@ static void on_deadline(int fd, short what, void *data)
 
 static void list_nodes(struct cluster *cluster, struct listing *listing)
 {
-	listing->channel = cluster->syncer.channel;
+	listing->channel = cluster->node_writer.channel;
 	listing->next = timer_new(cluster->loop, on_next, listing);
 	listing->deadline = timer_new(cluster->loop, on_deadline, listing);
 	timer_set_in(listing->next, 0);
@@ -87,10 +87,10 @@ static enum exit_code prune_all(struct cluster *cluster)
 	for (size_t i = 0; i < listing.names.count; i++) {
 		enum sync_result result;
 
-		syncer_set_node(
-			&cluster->syncer,
+		node_writer_set_node(
+			&cluster->node_writer,
 			(struct node_name){ xstrdup(listing.names.items[i]), "the list of Nodes" });
-		cluster->syncer.report = (struct report){ .node = listing.names.items[i] };
+		cluster->node_writer.report = (struct report){ .node = listing.names.items[i] };
 
 		enum exit_code code = cluster_settle(cluster, &result);
 
@@ -110,7 +110,7 @@ static enum exit_code run(const struct options *options)
 {
 	CLEANUP(catalogue_freep)
 	struct catalogue *catalogue = command_load_rules(&options->agent.rules);
-	CLEANUP(tracker_clear) struct tracker tracker = {};
+	CLEANUP(damper_clear) struct damper damper = {};
 	CLEANUP(cluster_clear) struct cluster cluster = {};
 
 	if (!catalogue)
@@ -119,18 +119,18 @@ static enum exit_code run(const struct options *options)
 		log_error("--all-nodes and --node-name exclude each other");
 		return EXIT_USAGE;
 	}
-	tracker_set_rules(&tracker, &catalogue->ruleset);
+	damper_set_rules(&damper, &catalogue->ruleset);
 
-	enum exit_code code = cluster_open(&cluster, options, &tracker);
+	enum exit_code code = cluster_open(&cluster, options, &damper);
 
 	if (code != EXIT_YES)
 		return code;
-	cluster.syncer.pruning = true;
+	cluster.node_writer.pruning = true;
 	code = options->all_nodes ? prune_all(&cluster) : cluster_settle_own_node(&cluster);
 	if (code == EXIT_YES)
 		log_info("nothing of the agent's is left on %s%s",
 			 options->all_nodes ? "any Node" : "Node ",
-			 options->all_nodes ? "" : cluster.syncer.name.name);
+			 options->all_nodes ? "" : cluster.node_writer.name.name);
 	return code;
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "base/loop.h"
-#include "core/explain.h"
+#include "decide/explain.h"
 
 static void collect_labels(struct results *results)
 {
@@ -16,7 +16,7 @@ static void collect_labels(struct results *results)
 
 	/* Where rules share a key, the value is the winner's, as it would be on the Node. */
 	FOREACH(rule, results->rules) {
-		FOREACH(own, results->tracker.standings[*rule].labels) {
+		FOREACH(own, results->damper.standings[*rule].labels) {
 			const struct label_goal *label =
 				VECTOR_FIND(results->goal.labels, own->key);
 
@@ -31,11 +31,11 @@ void results_evaluate(struct results *results, const struct ruleset *ruleset,
 {
 	usec_t now = clock_now();
 
-	results->tracker.facts = facts;
-	tracker_set_rules(&results->tracker, ruleset);
-	tracker_evaluate(&results->tracker, FACT_ALL, now);
-	tracker_advance(&results->tracker, now);
-	results->goal = goal_build(&results->tracker, NULL, false);
+	results->damper.facts = facts;
+	damper_set_rules(&results->damper, ruleset);
+	damper_evaluate(&results->damper, now);
+	damper_advance(&results->damper, now);
+	results->goal = goal_build(&results->damper, NULL, false);
 	collect_labels(results);
 }
 
@@ -45,10 +45,10 @@ char *results_cause(const struct results *results, size_t rule)
 	case STATE_READY:
 		return NULL;
 	case STATE_SKIPPED:
-		return xstrdup(text_or(results->tracker.ruleset->rules.items[rule].unsupported,
+		return xstrdup(text_or(results->damper.ruleset->rules.items[rule].unsupported,
 				       "listed in skippedRules"));
 	default:
-		return tracker_explain(&results->tracker, rule);
+		return damper_explain(&results->damper, rule);
 	}
 }
 
@@ -57,7 +57,7 @@ void results_clear(struct results *results)
 	free(results->rules.items);
 	strmap_clear(&results->labels);
 	goal_clear(&results->goal);
-	tracker_clear(&results->tracker);
+	damper_clear(&results->damper);
 }
 
 void results_print_labels(const struct results *results)
@@ -82,8 +82,8 @@ static void write_check(json_object *object, const struct check *check, const st
 
 static void write_rule(json_object *object, const struct results *results, size_t index)
 {
-	const struct rule *rule = &results->tracker.ruleset->rules.items[index];
-	CLEANUP(scope_clear) struct scope scope = tracker_scope(&results->tracker, index);
+	const struct rule *rule = &results->damper.ruleset->rules.items[index];
+	CLEANUP(scope_clear) struct scope scope = damper_scope(&results->damper, index);
 	AUTO_FREE char *cause = results_cause(results, index);
 
 	json_set_string(object, "name", rule->name);

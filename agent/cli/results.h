@@ -1,12 +1,12 @@
 /* What `probe` found, and its output formats. Results borrow the ruleset and the facts. */
 #pragma once
 
-#include "core/goal.h"
+#include "decide/goal.h"
 
 struct results {
 	VECTOR(size_t) rules; /* those to show */
 	bool named;	      /* on the command line */
-	struct tracker tracker;
+	struct damper damper;
 	struct goal goal;
 	struct strmap labels; /* of the rules to show */
 };

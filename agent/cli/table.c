@@ -1,10 +1,10 @@
 /* The results of `probe`, for people. */
 #include <unistd.h>
 
+#include "base/label.h"
 #include "cli/command.h"
 #include "cli/results.h"
-#include "core/explain.h"
-#include "core/label.h"
+#include "decide/explain.h"
 
 #define MAX_COLUMNS 4
 #define MAX_WIDTH 60 /* a longer cell pushes only its own row out of line */
@@ -79,7 +79,7 @@ static void print_and_clear(struct table *table)
 /* A ready rule's labels, but for the one that its state already tells. */
 static char *summarise(const struct results *results, size_t index)
 {
-	const struct rule *rule = &results->tracker.ruleset->rules.items[index];
+	const struct rule *rule = &results->damper.ruleset->rules.items[index];
 	AUTO_FREE char *cause = results_cause(results, index);
 	AUTO_FREE char *own = label_key_for(rule->name, "");
 	struct buffer out = {};
@@ -87,7 +87,7 @@ static char *summarise(const struct results *results, size_t index)
 	if (cause) {
 		buffer_printf(&out, "%s", cause);
 	} else {
-		FOREACH(label, results->tracker.standings[index].labels) {
+		FOREACH(label, results->damper.standings[index].labels) {
 			bool derived =
 				text_starts_with(label->key, own) && label->key[strlen(own)] == '.';
 
@@ -113,7 +113,7 @@ static void print_summary(const struct results *results)
 
 		add_row(&table,
 			(const char *[MAX_COLUMNS]){
-				results->tracker.ruleset->rules.items[*rule].name,
+				results->damper.ruleset->rules.items[*rule].name,
 				rule_state_names[goal_rule_state(&results->goal, *rule)], detail });
 	}
 	print_and_clear(&table);
@@ -155,8 +155,8 @@ static void print_causes(const struct rule *rule, const struct scope *scope, con
 
 static void print_details(const struct results *results, size_t index)
 {
-	const struct rule *rule = &results->tracker.ruleset->rules.items[index];
-	CLEANUP(scope_clear) struct scope scope = tracker_scope(&results->tracker, index);
+	const struct rule *rule = &results->damper.ruleset->rules.items[index];
+	CLEANUP(scope_clear) struct scope scope = damper_scope(&results->damper, index);
 	AUTO_FREE char *name = text_escape(rule->name, true);
 	AUTO_FREE char *cause = results_cause(results, index);
 	enum rule_state state = goal_rule_state(&results->goal, index);
@@ -174,7 +174,7 @@ static void print_details(const struct results *results, size_t index)
 	else if (cause)
 		print_causes(rule, &scope, cause);
 	else
-		FOREACH(label, results->tracker.standings[index].labels)
+		FOREACH(label, results->damper.standings[index].labels)
 			print_line("  label: %s=%s", label->key, label->value);
 }
 

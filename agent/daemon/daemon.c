@@ -3,14 +3,14 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "daemon/features.h"
 #include "daemon/http.h"
 #include "daemon/metrics.h"
 #include "daemon/notify.h"
+#include "daemon/observer.h"
 #include "daemon/reload.h"
-#include "daemon/sensor.h"
-#include "daemon/syncer.h"
-#include "kube/events.h"
+#include "publish/events.h"
+#include "publish/nfd_file.h"
+#include "publish/node_writer.h"
 
 #define CREDENTIALS_RETRY SEC
 
@@ -22,11 +22,11 @@ struct daemon {
 	int result;
 
 	struct reloader reloader;
-	struct sensor sensor;
+	struct observer observer;
 	struct features features; /* with --features-file; otherwise the next group */
 
 	struct client client;
-	struct syncer syncer; /* has no Node until there are credentials */
+	struct node_writer node_writer; /* has no Node until there are credentials */
 	struct events events;
 	struct event *connect;
 	char *connect_error;
@@ -38,26 +38,26 @@ struct daemon {
 
 static bool is_in_sync(const struct daemon *daemon)
 {
-	return daemon->features.written || reconciler_in_sync(&daemon->syncer.reconciler);
+	return daemon->features.written || reconciler_in_sync(&daemon->node_writer.reconciler);
 }
 
 static char *describe_state(const struct daemon *daemon)
 {
-	const struct syncer *syncer = &daemon->syncer;
+	const struct node_writer *node_writer = &daemon->node_writer;
 
 	if (daemon->features.path)
 		return xasprintf("%s is %sin sync", daemon->features.path,
 				 is_in_sync(daemon) ? "" : "not ");
-	if (!syncer->name.name)
+	if (!node_writer->name.name)
 		return xasprintf("waiting for credentials: %s",
 				 text_or(daemon->connect_error, "starting"));
 	if (is_in_sync(daemon))
-		return xasprintf("Node %s is in sync", syncer->name.name);
-	if (syncer->reconciler.blocked)
+		return xasprintf("Node %s is in sync", node_writer->name.name);
+	if (node_writer->reconciler.blocked)
 		return xasprintf("Node %s is not in sync: the server refuses some changes",
-				 syncer->name.name);
-	return xasprintf("Node %s is not in sync: %s", syncer->name.name,
-			 text_or(syncer->error, "updating"));
+				 node_writer->name.name);
+	return xasprintf("Node %s is not in sync: %s", node_writer->name.name,
+			 text_or(node_writer->error, "updating"));
 }
 
 static void on_decision(void *data, const struct goal *goal)
@@ -65,7 +65,8 @@ static void on_decision(void *data, const struct goal *goal)
 	struct daemon *daemon = data;
 	AUTO_FREE char *state = describe_state(daemon);
 
-	metrics_observe(&daemon->metrics, goal, &daemon->syncer.reconciler, is_in_sync(daemon));
+	metrics_observe(&daemon->metrics, goal, &daemon->node_writer.reconciler,
+			is_in_sync(daemon));
 
 	AUTO_FREE char *status =
 		xasprintf("%s; %zu of %zu rules ready%s", state, daemon->metrics.ready,
@@ -88,11 +89,11 @@ static void on_change(void *data)
 
 	if (daemon->features.path) {
 		features_advance(&daemon->features);
-	} else if (daemon->syncer.name.name) {
-		syncer_advance(&daemon->syncer);
+	} else if (daemon->node_writer.name.name) {
+		node_writer_advance(&daemon->node_writer);
 	} else {
 		CLEANUP(goal_clear)
-		struct goal goal = goal_build(&daemon->sensor.tracker, NULL, false);
+		struct goal goal = goal_build(&daemon->observer.damper, NULL, false);
 
 		on_decision(daemon, &goal);
 	}
@@ -114,7 +115,7 @@ static void on_rules(void *data)
 
 	if (daemon->features.path)
 		warn_of_selectors(&catalogue->ruleset);
-	sensor_set_rules(&daemon->sensor, &catalogue->ruleset);
+	observer_set_rules(&daemon->observer, &catalogue->ruleset);
 	metrics_set_rules(&daemon->metrics, &catalogue->ruleset);
 	daemon->metrics.rules_valid = !catalogue->errors.count;
 	daemon->metrics.reload_failures += !daemon->metrics.rules_valid;
@@ -143,9 +144,9 @@ static void follow_node(struct daemon *daemon)
 	log_info("labelling Node %s (the name comes from %s) at %s", name.name, name.origin,
 		 daemon->client.credentials.server);
 	events_init(&daemon->events, &daemon->client, name.name);
-	syncer_set_node(&daemon->syncer, name);
-	daemon->syncer.reconciler.heartbeat = settings->heartbeat;
-	syncer_follow(&daemon->syncer, true);
+	node_writer_set_node(&daemon->node_writer, name);
+	daemon->node_writer.reconciler.heartbeat = settings->heartbeat;
+	node_writer_follow(&daemon->node_writer, true);
 }
 
 /* On a new node, the kubelet writes its credential only after we have started. */
@@ -211,17 +212,17 @@ static void set_up_output(struct daemon *daemon)
 
 	if (settings->features_file) {
 		daemon->features =
-			(struct features){ settings->features_file, &daemon->sensor.tracker,
+			(struct features){ settings->features_file, &daemon->observer.damper,
 					   on_decision, daemon };
 		features_init(&daemon->features, daemon->loop);
 		return;
 	}
 	client_init(&daemon->client, daemon->loop, settings->kubeconfig, settings->context);
-	daemon->syncer = (struct syncer){ .taint = settings->taint,
-					  .on_decision = on_decision,
-					  .on_written = on_written,
-					  .data = daemon };
-	syncer_init(&daemon->syncer, &daemon->client, &daemon->sensor.tracker);
+	daemon->node_writer = (struct node_writer){ .taint = settings->taint,
+						    .on_decision = on_decision,
+						    .on_written = on_written,
+						    .data = daemon };
+	node_writer_init(&daemon->node_writer, &daemon->client, &daemon->observer.damper);
 	daemon->connect = timer_new(daemon->loop, on_connect, daemon);
 	timer_set_in(daemon->connect, 0);
 }
@@ -235,9 +236,9 @@ static int start(struct daemon *daemon, char **error)
 		daemon->signals[i] =
 			listener_new(daemon->loop, signals[i], EV_SIGNAL, on_signal, daemon);
 	notifier_init(&daemon->notifier, daemon->loop);
-	sensor_init(&daemon->sensor, settings->host_root);
-	daemon->sensor.tracker.grace = settings->grace;
-	daemon->sensor.tracker.hold_down = settings->hold_down;
+	observer_init(&daemon->observer, settings->host_root);
+	daemon->observer.damper.grace = settings->grace;
+	daemon->observer.damper.hold_down = settings->hold_down;
 
 	daemon->http = (struct http_server){ answer, daemon };
 
@@ -247,7 +248,7 @@ static int start(struct daemon *daemon, char **error)
 
 	if (err)
 		return err;
-	err = sensor_listen(&daemon->sensor, daemon->loop, settings->resync, on_change, daemon);
+	err = observer_listen(&daemon->observer, daemon->loop, settings->resync, on_change, daemon);
 	if (err)
 		return fail(error, -EIO, "cannot listen to the kernel's uevents: %s",
 			    strerror(-err));
@@ -260,7 +261,7 @@ static int start(struct daemon *daemon, char **error)
 
 static int prune(struct daemon *daemon, char **error)
 {
-	struct syncer *syncer = &daemon->syncer;
+	struct node_writer *node_writer = &daemon->node_writer;
 
 	if (daemon->features.path) {
 		int err = features_remove(&daemon->features);
@@ -269,30 +270,30 @@ static int prune(struct daemon *daemon, char **error)
 				  strerror(-err))
 			   : 0;
 	}
-	if (!syncer->name.name)
+	if (!node_writer->name.name)
 		return fail(error, -EIO, "cannot prune: there are no credentials");
 
-	syncer_follow(syncer, false);
-	syncer->pruning = true;
+	node_writer_follow(node_writer, false);
+	node_writer->pruning = true;
 
-	enum sync_result result = syncer_finish(syncer, daemon->settings->timeout);
+	enum sync_result result = node_writer_finish(node_writer, daemon->settings->timeout);
 
 	return result == SYNC_DONE || result == SYNC_MISSING
 		       ? 0
-		       : fail(error, -EIO, "cannot prune: %s", syncer->error);
+		       : fail(error, -EIO, "cannot prune: %s", node_writer->error);
 }
 
 static void daemon_clear(struct daemon *daemon)
 {
 	http_clear(&daemon->http);
 	events_clear(&daemon->events);
-	syncer_clear(&daemon->syncer);
+	node_writer_clear(&daemon->node_writer);
 	if (daemon->client.loop)
 		client_clear(&daemon->client);
 	event_clear(&daemon->connect);
 	free(daemon->connect_error);
 	features_clear(&daemon->features);
-	sensor_clear(&daemon->sensor);
+	observer_clear(&daemon->observer);
 	reloader_clear(&daemon->reloader);
 	metrics_clear(&daemon->metrics);
 	notifier_clear(&daemon->notifier);

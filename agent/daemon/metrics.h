@@ -1,8 +1,8 @@
 /* What the daemon counts, and Prometheus' text format for it. It starts zeroed. */
 #pragma once
 
-#include "core/reconciler.h"
 #include "kube/client.h"
+#include "publish/reconciler.h"
 
 #define DURATION_BUCKETS 11
 

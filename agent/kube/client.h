@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/log.h"
-#include "kube/source.h"
+#include "kube/discovery.h"
 #include "kube/transport.h"
 
 #define REQUEST_TIMEOUT (10 * SEC)

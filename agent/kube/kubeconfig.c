@@ -4,8 +4,8 @@
 #include <openssl/evp.h>
 
 #include "base/file.h"
+#include "base/label.h"
 #include "base/tree.h"
-#include "core/label.h"
 
 struct document {
 	const char *path;

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "kube/nodes.h"
+#include "publish/node_json.h"
 
 static int read_event(struct stream *stream, const char *line, size_t length, char **error)
 {

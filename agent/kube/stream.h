@@ -1,7 +1,7 @@
 /* The body of a watch, which is one JSON event to a line. It does no I/O. */
 #pragma once
 
-#include "core/node.h"
+#include "decide/node.h"
 
 /* Start it zeroed, but for the first three members. */
 struct stream {

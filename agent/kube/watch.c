@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "core/backoff.h"
+#include "base/backoff.h"
 
 /* Each watch asks for a different lifetime, so that a fleet does not reconnect in step. */
 #define SHORTEST_LIFE (10 * MINUTE)

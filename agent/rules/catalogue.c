@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "rules/file.h"
 #include "rules/merge.h"
+#include "rules/parse.h"
 
 const char *const rule_file_patterns[] = { "*.yaml", "*.yml", "*.json", NULL };
 

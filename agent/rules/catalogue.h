@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "core/rule.h"
+#include "rules/ruleset.h"
 
 /* What a rule file in a directory is called. It ends with NULL. */
 extern const char *const rule_file_patterns[];

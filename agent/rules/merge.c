@@ -1,7 +1,7 @@
 #include "rules/merge.h"
 
-#include "rules/file.h"
 #include "rules/nfd.h"
+#include "rules/parse.h"
 
 void merger_add_builtin(struct merger *merger, struct problems *problems)
 {

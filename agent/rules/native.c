@@ -1,6 +1,6 @@
 #include "rules/native.h"
 
-#include "core/label.h"
+#include "base/label.h"
 #include "rules/checks.h"
 
 /* NAME.version and NAME.managed must still be valid keys. */
@@ -178,6 +178,7 @@ static void read_rule(struct problems *problems, const struct tree_node *documen
 	struct rule *rule = VECTOR_PUSH(ruleset->rules);
 
 	rule->name = read_name(problems, node);
+	rule->file = xstrdup(problems->file);
 	rule->origin = origin_of(problems, node);
 	rule->required = read_bool(problems, tree_get(node, "required"), "required", false);
 	if (!read_checks(problems, node, rule, 0) && !tree_get(node, "anyOf"))

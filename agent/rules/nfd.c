@@ -1,7 +1,7 @@
 #include "rules/nfd.h"
 
-#include "core/feature.h"
-#include "core/label.h"
+#include "base/label.h"
+#include "decide/feature.h"
 #include "rules/checks.h"
 
 #define IMPORTED_NAME_MAX 253
@@ -170,6 +170,8 @@ static void read_rule(struct problems *problems, const struct tree_node *node, c
 
 	rule->name = text_escape(name, true);
 	rule->object = xstrdup(object);
+	rule->format = FORMAT_NFD;
+	rule->file = xstrdup(problems->file);
 	rule->origin = origin_of(problems, node);
 	read_terms(problems, node, rule, 0);
 	FOREACH(branch, branches)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/tree.h"
-#include "core/rule.h"
+#include "rules/ruleset.h"
 
 #define MAX_FILE_SIZE (4 * MIB)
 #define MAX_FILES 1000

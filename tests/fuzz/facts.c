@@ -1,6 +1,6 @@
 /* A recording is read, judged by the built-in rules, and must survive being written again. */
-#include "cli/recording.h"
-#include "rules/file.h"
+#include "facts/recording.h"
+#include "rules/parse.h"
 #include "tests/fuzz/fuzz.h"
 
 static const struct ruleset *builtin_rules(void)

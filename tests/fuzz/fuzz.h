@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "core/rule.h"
+#include "rules/rule.h"
 
 #define REQUIRE(condition)                                                                     \
 	do {                                                                                   \

@@ -1,7 +1,7 @@
 /* A rule file is parsed, merged with another, and run against a small machine. */
-#include "cli/recording.h"
-#include "rules/file.h"
+#include "facts/recording.h"
 #include "rules/merge.h"
+#include "rules/parse.h"
 #include "tests/fuzz/fuzz.h"
 
 static const char neighbour[] = "rules: {name: other, modules: a, labels: {shared: one},"

@@ -3,14 +3,14 @@
 
 #include <inttypes.h>
 
-#include "kube/nodes.h"
+#include "publish/node_json.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Pruning reads the annotation, and sends other writers' taints back. */
 static void prune(const struct node *node, struct buffer *history)
 {
-	const struct tracker tracker = { .ruleset = &(struct ruleset){} };
-	CLEANUP(goal_clear) struct goal goal = goal_build_prune(&tracker, node, &node->labels);
+	const struct damper damper = { .ruleset = &(struct ruleset){} };
+	CLEANUP(goal_clear) struct goal goal = goal_build_prune(&damper, node, &node->labels);
 	CLEANUP(changes_clear) struct changes changes = changes_find(&goal, node);
 
 	FOREACH(change, changes) {

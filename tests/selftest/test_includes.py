@@ -14,12 +14,12 @@ def check(root, path, header):
 
 
 @pytest.mark.parametrize("path, header", [
-    ("agent/base/a.c", '"core/rule.h"'),
-    ("agent/kube/a.c", '"rules/file.h"'),
-    ("probes/a.h", '"daemon/sensor.h"'),
+    ("agent/base/a.c", '"rules/rule.h"'),
+    ("agent/kube/a.c", '"rules/parse.h"'),
+    ("probes/a.h", '"daemon/observer.h"'),
     ("agent/rules/a.c", '"../cli/options.h"'),
-    ("agent/core/a.c", "<stdio.h>"),
-    ("agent/core/a.c", '"base/log.h"'),
+    ("agent/decide/a.c", "<stdio.h>"),
+    ("agent/decide/a.c", '"base/log.h"'),
 ])
 def test_an_include_that_points_the_wrong_way_is_named(tmp_path, path, header):
     result = check(tmp_path, path, header)

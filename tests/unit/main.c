@@ -1,7 +1,7 @@
 /* Collects the tests, and runs those whose FILE/TEST matches the argument. */
 #include <fnmatch.h>
 
-#include "core/backoff.h"
+#include "base/backoff.h"
 #include "tests/unit/unit.h"
 
 static VECTOR(struct CMUnitTest) tests;

@@ -1,6 +1,6 @@
 #include "tests/unit/server.h"
 
-#include "core/label.h"
+#include "base/label.h"
 
 const char *const key_names[KEY_COUNT] = {
 	"driverlabel/0-by-hand",

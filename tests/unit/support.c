@@ -1,7 +1,7 @@
-#include "cli/recording.h"
-#include "core/label.h"
-#include "rules/file.h"
+#include "base/label.h"
+#include "facts/recording.h"
 #include "rules/merge.h"
+#include "rules/parse.h"
 #include "tests/unit/unit.h"
 
 void expect_text(char *text, const char *expected, const char *about)
@@ -68,6 +68,15 @@ struct facts facts_from(const char *text)
 	return facts;
 }
 
+void facts_put_module(struct facts *facts, const char *name, const char *state, const char *version)
+{
+	struct module_fact *module = facts_add_module(facts, name);
+
+	for (module->state = 0; !text_equal(module_state_names[module->state], state);)
+		module->state++;
+	text_assign(&module->version, xstrdup(version));
+}
+
 char *contents_of(const char *path)
 {
 	struct buffer contents = {};
@@ -91,8 +100,8 @@ char *labels_text(const struct strmap *labels)
 void bench_start(struct bench *bench, const char *rules, const char *facts)
 {
 	*bench = (struct bench){ .ruleset = rules_from(rules),
-				 .tracker = { GRACE, HOLD_DOWN, &bench->facts } };
-	tracker_set_rules(&bench->tracker, &bench->ruleset);
+				 .damper = { GRACE, HOLD_DOWN, &bench->facts } };
+	damper_set_rules(&bench->damper, &bench->ruleset);
 	bench_step(bench, HOUR, facts);
 }
 
@@ -102,14 +111,14 @@ void bench_step(struct bench *bench, usec_t delay, const char *facts)
 	if (facts) {
 		facts_clear(&bench->facts);
 		bench->facts = facts_from(facts);
-		tracker_evaluate(&bench->tracker, FACT_ALL, bench->now);
+		damper_evaluate(&bench->damper, bench->now);
 	}
-	bench->wake = tracker_advance(&bench->tracker, bench->now);
+	bench->wake = damper_advance(&bench->damper, bench->now);
 }
 
 void bench_clear(struct bench *bench)
 {
-	tracker_clear(&bench->tracker);
+	damper_clear(&bench->damper);
 	ruleset_clear(&bench->ruleset);
 	facts_clear(&bench->facts);
 }
@@ -121,10 +130,9 @@ char *verdict_of(const char *rules, const char *facts)
 	bench_start(&bench, rules, facts);
 
 	size_t last = bench.ruleset.rules.count - 1;
-	const struct verdict *verdict = &bench.tracker.standings[last].verdict;
-	AUTO_FREE char *detail = verdict->truth == TRUTH_YES
-					 ? labels_text(&verdict->labels)
-					 : tracker_explain(&bench.tracker, last);
+	const struct verdict *verdict = &bench.damper.standings[last].verdict;
+	AUTO_FREE char *detail = verdict->truth == TRUTH_YES ? labels_text(&verdict->labels)
+							     : damper_explain(&bench.damper, last);
 
 	return xasprintf("%s: %s", rule_state_names[rule_state_of(verdict->truth)], detail);
 }

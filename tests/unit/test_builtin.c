@@ -1,5 +1,5 @@
 /* The built-in rules against constructed facts, which no real machine recorded. */
-#include "cli/recording.h"
+#include "facts/recording.h"
 #include "rules/catalogue.h"
 #include "tests/unit/unit.h"
 
@@ -12,10 +12,10 @@ static char *judge(const char *recording)
 
 	bench_start(&bench, rules, recording);
 	for (size_t i = 0; i < bench.ruleset.rules.count; i++) {
-		const struct verdict *verdict = &bench.tracker.standings[i].verdict;
+		const struct verdict *verdict = &bench.damper.standings[i].verdict;
 		AUTO_FREE char *detail = verdict->truth == TRUTH_YES
 						 ? labels_text(&verdict->labels)
-						 : tracker_explain(&bench.tracker, i);
+						 : damper_explain(&bench.damper, i);
 
 		buffer_printf(&out, "%s is %s: %s\n", bench.ruleset.rules.items[i].name,
 			      rule_state_names[rule_state_of(verdict->truth)], detail);

@@ -4,7 +4,7 @@
  */
 #include <fcntl.h>
 
-#include "kube/nodes.h"
+#include "publish/node_json.h"
 #include "rules/catalogue.h"
 #include "tests/unit/unit.h"
 
@@ -34,7 +34,7 @@ static json_object *body_of(const struct reconciler *reconciler)
 	return body;
 }
 
-static json_object *bodies_sent(const struct tracker *tracker, json_object *node)
+static json_object *bodies_sent(const struct damper *damper, json_object *node)
 {
 	CLEANUP(reconciler_clear) struct reconciler reconciler = {};
 	json_object *bodies = json_object_new_array();
@@ -42,7 +42,7 @@ static json_object *bodies_sent(const struct tracker *tracker, json_object *node
 
 	reconciler_observe(&reconciler, must(node_from_json(node, "n")), false);
 	while (json_length(bodies) < 10) {
-		CLEANUP(goal_clear) struct goal goal = goal_build(tracker, reconciler.node, true);
+		CLEANUP(goal_clear) struct goal goal = goal_build(damper, reconciler.node, true);
 
 		if (reconciler_next(&reconciler, &goal, SEC, &wake) != STEP_WRITE)
 			break;
@@ -64,16 +64,16 @@ static void run_case(const char *name)
 	CLEANUP(catalogue_freep)
 	struct catalogue *catalogue = catalogue_load(&(struct rule_sources){ { &rules, 1 } }, NULL);
 	CLEANUP(facts_clear) struct facts facts = facts_from(facts_text);
-	CLEANUP(tracker_clear) struct tracker tracker = { GRACE, HOLD_DOWN, &facts };
+	CLEANUP(damper_clear) struct damper damper = { GRACE, HOLD_DOWN, &facts };
 	CLEANUP(json_putp) json_object *node = json_parse_object(node_text, strlen(node_text));
 	CLEANUP(json_putp) json_object *expected = json_tokener_parse(patches_text);
 
 	assert_int_equal(catalogue->errors.count > 0, text_starts_with(name, "broken-"));
-	tracker_set_rules(&tracker, &catalogue->ruleset);
-	tracker_evaluate(&tracker, FACT_ALL, SEC);
-	tracker_advance(&tracker, SEC);
+	damper_set_rules(&damper, &catalogue->ruleset);
+	damper_evaluate(&damper, SEC);
+	damper_advance(&damper, SEC);
 
-	CLEANUP(json_putp) json_object *sent = bodies_sent(&tracker, node);
+	CLEANUP(json_putp) json_object *sent = bodies_sent(&damper, node);
 
 	if (!json_object_equal(sent, expected))
 		fail_msg("%s sent %s", name, json_text(sent, true));

@@ -205,7 +205,7 @@ TEST(only_what_could_change_a_verdict_is_polled)
 		CLEANUP(bench_clear) struct bench bench;
 
 		bench_start(&bench, rules, machine);
-		if (tracker_evaluate(&bench.tracker, FACT_ALL, bench.now) != row->polled)
+		if (damper_evaluate_kinds(&bench.damper, FACT_ALL, bench.now) != row->polled)
 			fail_msg("wrong polling for %s", row->checks);
 	}
 }

@@ -1,4 +1,4 @@
-#include "core/label.h"
+#include "base/label.h"
 #include "tests/unit/unit.h"
 
 TEST(keys_follow_kubernetes_syntax)

@@ -1,5 +1,5 @@
 /* What holds for any facts, rules and Node. All three are made at random, as text. */
-#include "core/label.h"
+#include "base/label.h"
 #include "tests/unit/unit.h"
 
 #define TRIALS 1000
@@ -148,7 +148,7 @@ static struct node *synced(const struct bench *bench, const struct node *node, u
 	reconciler_observe(&reconciler, node_copy(node), false);
 	for (*writes = 0;; ++*writes) {
 		CLEANUP(goal_clear)
-		struct goal goal = goal_build(&bench->tracker, reconciler.node, true);
+		struct goal goal = goal_build(&bench->damper, reconciler.node, true);
 
 		if (reconciler_next(&reconciler, &goal, bench->now, &wake) == STEP_WAIT)
 			break;
@@ -207,7 +207,7 @@ static void unknown_trial(void)
 
 	start_at_random(&bench, choices);
 	for (size_t i = 0; i < ARRAY_SIZE(before); i++)
-		before[i] = bench.tracker.standings[i].verdict.truth;
+		before[i] = bench.damper.standings[i].verdict.truth;
 	for (size_t i = 0; i < FACT_SLOTS; i++)
 		if (choices[i] == 3)
 			choices[i] = random_below(3);
@@ -217,7 +217,7 @@ static void unknown_trial(void)
 	trace("%s", revealed);
 	bench_step(&bench, SEC, revealed);
 	for (size_t i = 0; i < ARRAY_SIZE(before); i++) {
-		enum truth truth = bench.tracker.standings[i].verdict.truth;
+		enum truth truth = bench.damper.standings[i].verdict.truth;
 
 		assert_int_not_equal(truth, TRUTH_UNKNOWN);
 		assert_true(before[i] == TRUTH_UNKNOWN || before[i] == truth);

@@ -1,5 +1,5 @@
-/* The reconciler and its ledger, one reply at a time. */
-#include "core/backoff.h"
+/* The reconciler and its retries, one reply at a time. */
+#include "base/backoff.h"
 #include "tests/unit/unit.h"
 
 #define RULES                                                                          \
@@ -30,7 +30,7 @@ static void rig_clear(struct rig *rig)
 static char *next(struct rig *rig)
 {
 	CLEANUP(goal_clear)
-	struct goal goal = goal_build(&rig->bench.tracker, rig->reconciler.node, false);
+	struct goal goal = goal_build(&rig->bench.damper, rig->reconciler.node, false);
 	enum step step = reconciler_next(&rig->reconciler, &goal, rig->bench.now, &rig->wake);
 	struct buffer out = {};
 

@@ -29,7 +29,7 @@ static void decide(struct world *world)
 	if (reconciler->in_flight != STEP_WAIT)
 		return;
 
-	CLEANUP(goal_clear) struct goal goal = goal_build(&world->tracker, reconciler->node, true);
+	CLEANUP(goal_clear) struct goal goal = goal_build(&world->damper, reconciler->node, true);
 	enum step step = reconciler_next(reconciler, &goal, world->now, &world->wake_at);
 
 	assert_true(step != STEP_WAIT || world->wake_at > world->now);
@@ -52,8 +52,8 @@ static void decide(struct world *world)
 
 static void evaluate(struct world *world)
 {
-	tracker_evaluate(&world->tracker, FACT_MODULES, world->now);
-	world->tracker_at = tracker_advance(&world->tracker, world->now);
+	damper_evaluate(&world->damper, world->now);
+	world->damper_at = damper_advance(&world->damper, world->now);
 }
 
 static void serve(struct world *world)
@@ -102,14 +102,14 @@ static bool step(struct world *world, usec_t deadline)
 	if (world->watch_at == NEVER && world->server.delivered < world->server.sent)
 		world->watch_at = after_latency(world) + (one_in(4) ? 5 * world->latency : 0);
 
-	usec_t next = MIN(MIN(world->tracker_at, world->wake_at),
+	usec_t next = MIN(MIN(world->damper_at, world->wake_at),
 			  MIN(MIN(world->serve_at, world->reply_at), world->watch_at));
 
 	if (next > deadline)
 		return false;
 	world->now = next;
-	if (next == world->tracker_at)
-		world->tracker_at = tracker_advance(&world->tracker, next);
+	if (next == world->damper_at)
+		world->damper_at = damper_advance(&world->damper, next);
 	else if (next == world->serve_at)
 		serve(world);
 	else if (next == world->reply_at)
@@ -145,17 +145,17 @@ static void stop_agent(struct world *world)
 		serve(world);
 	node_free(TAKE(world->reply.node));
 	reconciler_clear(&world->reconciler);
-	tracker_clear(&world->tracker);
+	damper_clear(&world->damper);
 }
 
 static void start_agent(struct world *world)
 {
-	world->tracker = (struct tracker){ WORLD_GRACE, HOLD_DOWN, &world->facts };
-	world->reconciler = (struct reconciler){ .ledger.seed = random_below(1000) };
+	world->damper = (struct damper){ WORLD_GRACE, HOLD_DOWN, &world->facts };
+	world->reconciler = (struct reconciler){ .retries.seed = random_below(1000) };
 	world->serve_at = world->reply_at = world->watch_at = NEVER;
 	world->server.delivered = world->server.sent;
 	world->quiet_until = 0;
-	tracker_set_rules(&world->tracker, &rulesets[world->has_rule_b]);
+	damper_set_rules(&world->damper, &rulesets[world->has_rule_b]);
 	evaluate(world);
 }
 
@@ -209,7 +209,7 @@ static void disturb_agent(struct world *world)
 		start_agent(world);
 	} else if (what == 1) {
 		world->has_rule_b = !world->has_rule_b;
-		tracker_set_rules(&world->tracker, &rulesets[world->has_rule_b]);
+		damper_set_rules(&world->damper, &rulesets[world->has_rule_b]);
 		evaluate(world);
 	} else {
 		/* A new watch starts with the Node as it is, if there is one. */
@@ -250,7 +250,7 @@ static bool is_at_rest(const struct world *world)
 {
 	const struct reconciler *reconciler = &world->reconciler;
 
-	return reconciler->in_flight == STEP_WAIT && world->tracker_at == NEVER &&
+	return reconciler->in_flight == STEP_WAIT && world->damper_at == NEVER &&
 	       world->server.delivered == world->server.sent && !reconciler->stale &&
 	       (reconciler_in_sync(reconciler) || reconciler->blocked) && !find_drift(world);
 }

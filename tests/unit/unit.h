@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "core/reconciler.h"
+#include "publish/reconciler.h"
 
 /* cmocka needs these first, and has a fail() of its own. */
 #include <setjmp.h>
@@ -44,6 +44,9 @@ void trace(const char *format, ...) PRINTF(1, 2);
 /* These fail the test if the text has an error. The facts need no "format". */
 struct ruleset rules_from(const char *text);
 struct facts facts_from(const char *text);
+/* The state is named as in a recording. The version may be NULL. */
+void facts_put_module(struct facts *facts, const char *name, const char *state,
+		      const char *version);
 /* A rule file's errors and then its warnings, one to a line. */
 char *problems_of(const char *text);
 char *contents_of(const char *path);
@@ -53,7 +56,7 @@ char *labels_text(const struct strmap *labels);
 struct bench {
 	struct ruleset ruleset;
 	struct facts facts;
-	struct tracker tracker;
+	struct damper damper;
 	usec_t now, wake;
 };
 

@@ -1,5 +1,5 @@
 # Unit tests, property tests and the simulation, built with the caller's BUILD and CFLAGS.
-# UNIT=GLOB runs some of them, by FILE/TEST: UNIT='tracker/*', say.
+# UNIT=GLOB runs some of them, by FILE/TEST: UNIT='damping/*', say.
 
 UNIT ?= *
 UNIT_PROGRAM = $(BUILD)/tests/unit/unit

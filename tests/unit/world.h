@@ -1,4 +1,4 @@
-/* The simulation's world: a kernel, the tracker and reconciler, a server and a fake clock. */
+/* The simulation's world: a kernel, the damper and reconciler, a server and a fake clock. */
 #pragma once
 
 #include "tests/unit/server.h"
@@ -27,11 +27,11 @@ struct world {
 	bool has_rule_b; /* a reload can delete it */
 	bool wrote_b;	 /* the agent put b's label there, and no one has interfered since */
 
-	struct tracker tracker;
+	struct damper damper;
 	struct reconciler reconciler;
 	struct stored base; /* what the write in flight was made against */
 	struct reply reply;
-	usec_t tracker_at, wake_at, serve_at, reply_at, watch_at, quiet_until;
+	usec_t damper_at, wake_at, serve_at, reply_at, watch_at, quiet_until;
 	unsigned requests;
 
 	struct server server;

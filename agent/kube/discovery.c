@@ -1,0 +1,123 @@
+#include "kube/discovery.h"
+
+#include <errno.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/label.h"
+#include "kube/kubeconfig.h"
+
+#define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount"
+
+/* OpenShift's comes before kubeadm's: there, kubelet.conf is not a kubeconfig. */
+static const char *const kubelet_kubeconfigs[] = {
+	"/var/lib/kubelet/kubeconfig",
+	"/etc/kubernetes/kubelet.conf",
+	"/var/lib/rancher/k3s/agent/kubelet.kubeconfig",
+	"/var/lib/rancher/rke2/agent/kubelet.kubeconfig",
+};
+
+static const char *variable(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && *value ? value : NULL;
+}
+
+static int load_service_account(struct credentials *credentials, char **error)
+{
+	const char *host = text_or(variable("KUBERNETES_SERVICE_HOST"), "");
+	const char *port = text_or(variable("KUBERNETES_SERVICE_PORT"), "443");
+	bool bare_ipv6 = strchr(host, ':') && *host != '[';
+	AUTO_FREE char *url =
+		xasprintf(bare_ipv6 ? "https://[%s]:%s" : "https://%s:%s", host, port);
+	AUTO_FREE char *cause = NULL;
+	int err = credentials_set_server(credentials, url, &cause);
+
+	/* A proxy that a cluster injects into its pods is for the outside world. */
+	text_assign(&credentials->proxy, xstrdup(""));
+	if (!err)
+		err = credentials_read_file(credentials, SERVICE_ACCOUNT "/token",
+					    &credentials->identity.token, &cause);
+	if (!err)
+		err = credentials_read_file(credentials, SERVICE_ACCOUNT "/ca.crt",
+					    &credentials->authority, &cause);
+	if (!err) {
+		text_trim(credentials->identity.token);
+		err = credentials_check(credentials, &cause);
+	}
+	return err ? fail(error, err, "the pod's service account: %s", cause) : 0;
+}
+
+static void add_if_first(struct strv *paths, const char *path)
+{
+	if (!paths->count && access(path, F_OK) == 0)
+		strv_add(paths, path);
+}
+
+static bool locate(struct source *source)
+{
+	strv_clear(&source->paths);
+	if (source->kubeconfig)
+		strv_add(&source->paths, source->kubeconfig);
+	else
+		strv_split(&source->paths, variable("KUBECONFIG"), ":");
+	if (source->paths.count || (variable("KUBERNETES_SERVICE_HOST") && !source->context))
+		return true;
+
+	if (variable("HOME")) {
+		AUTO_FREE char *personal = path_join(variable("HOME"), ".kube/config");
+
+		add_if_first(&source->paths, personal);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(kubelet_kubeconfigs); i++)
+		add_if_first(&source->paths, kubelet_kubeconfigs[i]);
+	return source->paths.count;
+}
+
+int source_load(struct source *source, struct credentials *credentials, char **error)
+{
+	if (!source->found && !locate(source))
+		return fail(error, -ENOENT,
+			    "no credentials: this is not a pod, and there is no ~/.kube/config and "
+			    "no kubelet's kubeconfig; set --kubeconfig");
+
+	int err = source->paths.count
+			  ? kubeconfig_load(&source->paths, source->context, credentials, error)
+			  : load_service_account(credentials, error);
+
+	source->found |= !err;
+	return err;
+}
+
+void source_clear(struct source *source)
+{
+	strv_clear(&source->paths);
+}
+
+int node_name_find(const char *given, const char *given_by, const struct identity *identity,
+		   struct node_name *result, char **error)
+{
+	struct node_name found = { xstrdup(given), given_by };
+	struct utsname host = {};
+
+	if (!found.name)
+		found = (struct node_name){ xstrdup(variable("NODE_NAME")), "NODE_NAME" };
+	if (!found.name)
+		found = (struct node_name){ identity_node_name(identity),
+					    "the kubelet's certificate" };
+	if (!found.name) {
+		uname(&host);
+		found = (struct node_name){ xstrdup(host.nodename), "the host name" };
+	}
+
+	/* As the kubelet does. A valid name also needs no escaping in a URL. */
+	AUTO_FREE char *name = text_lower(text_trim(found.name));
+
+	if (!dns_name_is_valid(name))
+		return fail(error, -EINVAL, "\"%s\", from %s, is not a valid Node name", name,
+			    found.origin);
+	*result = (struct node_name){ TAKE(name), found.origin };
+	return 0;
+}
