@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "rules/rule.h"
+#include "rules/ruleset.h"
 
 #define REQUIRE(condition)                                                                     \
 	do {                                                                                   \
