@@ -161,6 +161,11 @@ def test_foreign_spec_and_status_are_refused(client, node, resource, patch, mess
     assert message in refusal(client, node.path + resource, patch)
 
 
+@pytest.mark.parametrize("key", ["driverlabel/state", "driverlabel/status"])
+def test_its_own_annotations_may_be_written(client, node, key):
+    assert not refusal(client, node.path, {"metadata": {"annotations": {key: "{}"}}})
+
+
 def test_only_its_own_taint_may_be_added_and_it_may_not_evict(client, node):
     def adding(taint: dict) -> str:
         return refusal(client, node.path, {"spec": {"taints": [*node.taints.values(), taint]}})

@@ -90,9 +90,11 @@ spec:
       messageExpression: >-
         'driverlabel may not change the label ' + variables.refusedKeys[0]
         + ': add it to the Helm value admission.allowedLabels'
-    - expression: variables.changedAnnotations.all(k, k == 'driverlabel/owned-labels')
+    - expression: >-
+        variables.changedAnnotations.all(k,
+        k in ['driverlabel/owned-labels', 'driverlabel/state', 'driverlabel/status'])
       reason: Forbidden
-      message: driverlabel may change no annotation but driverlabel/owned-labels
+      message: driverlabel may change no annotation but driverlabel/owned-labels, state and status
     - expression: >-
         variables.taints.all(t, t.key == 'driverlabel/not-ready' || t in variables.oldTaints) &&
         variables.oldTaints.all(t, t.key == 'driverlabel/not-ready' || t in variables.taints)
