@@ -49,7 +49,7 @@ def test_example_rules_are_valid(agent, page):
 
 def test_rules_page_names_every_built_in_rule(agent):
     rules = json.loads(agent.run("probe", "-o", "json").stdout)["rules"]
-    table = (REPO / "docs/rules.md").read_text().split("## Built-in rules")[1].split("\n## ")[0]
+    table = (REPO / "docs/builtin-rules.md").read_text()
     listed = re.findall(r"`(.*?)`", " ".join(re.findall(r"^\|(.*?)\|", table, re.MULTILINE)))
     assert sorted(listed) == sorted(rule["name"] for rule in rules)
 
