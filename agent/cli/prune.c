@@ -1,96 +1,42 @@
+#include "base/label.h"
 #include "cli/cluster.h"
-#include "publish/node_json.h"
+#include "kube/listing.h"
 
-#define RETRY_PAUSE (250 * MSEC)
-
-struct listing {
-	struct channel *channel;
-	struct event *next, *deadline;
-	struct strv names;
-	char *page;
-	char *error;
-	unsigned failures;
-	bool finished;
-};
-
-static void listing_clear(struct listing *listing)
+static bool add_name(void *names, json_object *node)
 {
-	strv_clear(&listing->names);
-	free(listing->page);
-	free(listing->error);
-}
+	const char *name = resource_name_of(node);
 
-static void on_page(void *data, const struct response *response)
-{
-	struct listing *listing = data;
-
-	text_assign(&listing->error, xstrdup(response->error));
-	if (!response->error && !node_list_read(response->body, &listing->names, &listing->page))
-		listing->error = xstrdup("the reply is not a list of Nodes");
-
-	/* A server that says when to come back is working. */
-	listing->failures = listing->error ? listing->failures + !response->retry_after : 0;
-	listing->finished = listing->error ? listing->failures >= MAX_FAILURES : !listing->page;
-	if (!listing->finished)
-		timer_set_in(listing->next,
-			     listing->error ? MAX(RETRY_PAUSE, response->retry_after) : 0);
-}
-
-static void on_next(int fd, short what, void *data)
-{
-	struct listing *listing = data;
-	struct request request = node_list_request(listing->page);
-
-	request.on_done = on_page;
-	request.data = listing;
-	channel_send(listing->channel, request);
-}
-
-static void on_deadline(int fd, short what, void *data)
-{
-	struct listing *listing = data;
-
-	if (listing->finished)
-		return;
-	channel_reset(listing->channel);
-	timer_set(listing->next, NEVER);
-	text_assign(&listing->error, xasprintf("timed out%s%s", listing->error ? ": " : "",
-					       text_or(listing->error, "")));
-	listing->finished = true;
-}
-
-static void list_nodes(struct cluster *cluster, struct listing *listing)
-{
-	listing->channel = cluster->node_writer.channel;
-	listing->next = timer_new(cluster->loop, on_next, listing);
-	listing->deadline = timer_new(cluster->loop, on_deadline, listing);
-	timer_set_in(listing->next, 0);
-	timer_set_in(listing->deadline, cluster->options->agent.timeout);
-	while (!listing->finished)
-		event_base_loop(cluster->loop, EVLOOP_ONCE);
-	event_clear(&listing->next);
-	event_clear(&listing->deadline);
+	if (!name || !dns_name_is_valid(name))
+		return false;
+	strv_add(names, name);
+	return true;
 }
 
 static enum exit_code prune_all(struct cluster *cluster)
 {
-	CLEANUP(listing_clear) struct listing listing = {};
+	CLEANUP(strv_clear) struct strv names = {};
+	CLEANUP(listing_clear)
+	struct listing listing = {
+		.query = { .resource = "nodes", .subject = "the Nodes", .metadata_only = true },
+		.on_object = add_name,
+		.data = &names,
+	};
 	enum exit_code worst = EXIT_YES;
 	size_t failed = 0; /* Nodes in a row */
 
-	list_nodes(cluster, &listing);
-	if (listing.error) {
+	if (!listing_run(&listing, &cluster->client, cluster->node_writer.channel,
+			 cluster->options->agent.timeout)) {
 		log_error("listing the Nodes at %s: %s", cluster->client.credentials.server,
 			  listing.error);
 		return EXIT_FAILED;
 	}
-	for (size_t i = 0; i < listing.names.count; i++) {
+	for (size_t i = 0; i < names.count; i++) {
 		enum sync_result result;
 
 		node_writer_set_node(
 			&cluster->node_writer,
-			(struct node_name){ xstrdup(listing.names.items[i]), "the list of Nodes" });
-		cluster->node_writer.report = (struct report){ .node = listing.names.items[i] };
+			(struct node_name){ xstrdup(names.items[i]), "the list of Nodes" });
+		cluster->node_writer.report = (struct report){ .node = names.items[i] };
 
 		enum exit_code code = cluster_settle(cluster, &result);
 
@@ -99,7 +45,7 @@ static enum exit_code prune_all(struct cluster *cluster)
 		/* The fault is the server's, and would cost each of the others the same wait. */
 		if (failed >= MAX_FAILURES) {
 			log_error("stopped with %zu of %zu Nodes not pruned",
-				  listing.names.count - (i + 1 - failed), listing.names.count);
+				  names.count - (i + 1 - failed), names.count);
 			break;
 		}
 	}

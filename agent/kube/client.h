@@ -8,8 +8,6 @@
 #include "kube/discovery.h"
 #include "kube/transport.h"
 
-#define REQUEST_TIMEOUT (10 * SEC)
-
 struct tally {
 	char *name;
 	uint64_t count;

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "publish/node_json.h"
+#include "kube/query.h"
 
 static int read_event(struct stream *stream, const char *line, size_t length, char **error)
 {
@@ -22,14 +22,13 @@ static int read_event(struct stream *stream, const char *line, size_t length, ch
 		return 0;
 	}
 
-	bool has_node = deleted || text_equal(type, "ADDED") || text_equal(type, "MODIFIED");
-	struct node *node = has_node ? node_from_json(object, stream->name) : NULL;
+	bool has_object = deleted || text_equal(type, "ADDED") || text_equal(type, "MODIFIED");
+	uint64_t version = resource_version_of(object);
 
-	if (!node)
+	if (!has_object || !version || !stream->on_object(stream->data, object, deleted))
 		return fail(error, -EBADMSG,
-			    "an event is not about this Node, or is not valid JSON");
-	stream->version = node->version;
-	stream->on_node(stream->data, node, deleted);
+			    "an event is about something else, or is not valid JSON");
+	stream->version = version;
 	return 0;
 }
 
@@ -45,7 +44,7 @@ int stream_read(struct stream *stream, struct buffer *received, char **error)
 		from = line = line_end + 1;
 	}
 
-	/* A new buffer, so that the room for one large Node is not kept for ever. */
+	/* A new buffer, so that the room for one large object is not kept for ever. */
 	if (line != received->text) {
 		struct buffer rest = {};
 

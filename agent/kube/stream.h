@@ -1,12 +1,12 @@
 /* The body of a watch, which is one JSON event to a line. It does no I/O. */
 #pragma once
 
-#include "decide/node.h"
+#include "base/json.h"
 
-/* Start it zeroed, but for the first three members. */
+/* Start it zeroed, but for the first two members. */
 struct stream {
-	const char *name;
-	void (*on_node)(void *data, struct node *node, bool deleted); /* takes the node */
+	/* The object is borrowed. False says that it is malformed, which ends the stream. */
+	bool (*on_object)(void *data, json_object *object, bool deleted);
 	void *data;
 
 	uint64_t version; /* of the last event or bookmark */

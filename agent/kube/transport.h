@@ -5,6 +5,8 @@
 #include "base/loop.h"
 #include "kube/credentials.h"
 
+#define REQUEST_TIMEOUT (10 * SEC)
+
 /* Valid during the callback. */
 struct response {
 	long code;	   /* 0 if there was no whole answer */

@@ -1,7 +1,6 @@
 #include "kube/watch.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <sys/param.h>
 
 #include "base/backoff.h"
@@ -32,10 +31,9 @@ static void broke(struct watch *watch, int priority, const char *error, usec_t r
 	usec_t delay = backoff_delay(&watch->seed, FIRST_RETRY, watch->failures++, BACKOFF_CAP);
 
 	if (priority == LOG_DEBUG)
-		log_debug("watching Node %s: %s", watch->stream.name, error);
+		log_debug("watching %s: %s", watch->query.subject, error);
 	else
-		log_limited(&watch->log, priority, "watching Node %s: %s", watch->stream.name,
-			    error);
+		log_limited(&watch->log, priority, "watching %s: %s", watch->query.subject, error);
 	watch->running = false;
 	watch->stream.version = watch->expected = 0;
 	timer_set(watch->silence, NEVER);
@@ -71,32 +69,19 @@ static void on_done(void *data, const struct response *response)
 		start(watch);
 }
 
-/*
- * From version 0, the server first sends the Node as it is; so that needs no list. It goes out as
- * "00", because Kubernetes 1.34 turns exactly "0" into a streaming list, and refuses that on an
- * etcd older than 3.4.31 or 3.5.13. The Node's own version would not do: it may be too old.
- */
 static void start(struct watch *watch)
 {
 	usec_t life = jitter(&watch->seed, SHORTEST_LIFE + SEC, LONGEST_LIFE);
+	struct request request = query_watch_request(&watch->query, watch->stream.version, life);
 
 	watch->running = true;
 	watch->err = 0;
 	watch->stream.scanned = 0;
 	watch->started_at = watch->heard_at = clock_now();
-	channel_send(
-		watch->channel,
-		(struct request){
-			.verb = "watch",
-			.path = xasprintf("/api/v1/nodes?watch=true&allowWatchBookmarks=true"
-					  "&fieldSelector=metadata.name%%3D%s"
-					  "&resourceVersion=%02" PRIu64 "&timeoutSeconds=%" PRId64,
-					  watch->stream.name, watch->stream.version, life / SEC),
-			.timeout = life + REQUEST_TIMEOUT,
-			.on_data = on_data,
-			.on_done = on_done,
-			.data = watch,
-		});
+	request.on_data = on_data;
+	request.on_done = on_done;
+	request.data = watch;
+	channel_send(watch->channel, request);
 	arm_silence(watch);
 }
 
@@ -118,6 +103,13 @@ static void on_resume(int fd, short what, void *data)
 	watch->on_gap(watch->stream.data);
 }
 
+void watch_from(struct watch *watch, uint64_t version)
+{
+	watch->stream.version = version;
+	start(watch);
+}
+
+/* It starts from version 0, not from the object's own, which the server may have forgotten. */
 void watch_expect(struct watch *watch, uint64_t version)
 {
 	if (timer_is_set(watch->resume))

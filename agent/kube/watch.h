@@ -1,12 +1,14 @@
-/* Follows one Node, and says when it may have missed something. */
+/* Follows a query's objects, and says when it may have missed something. */
 #pragma once
 
 #include "kube/client.h"
+#include "kube/query.h"
 #include "kube/stream.h"
 
 struct watch {
+	struct query query;
 	struct stream stream;
-	void (*on_gap)(void *data); /* read the Node again, then call watch_expect() */
+	void (*on_gap)(void *data); /* read again, then call watch_from() or watch_expect() */
 
 	struct channel *channel;
 	struct event *silence, *resume;
@@ -22,12 +24,16 @@ struct watch {
 	struct log_limit log;
 };
 
-/* Set `on_gap` and the first three members of `stream` before this. The channel is the client's. */
+/* Set `query`, `on_gap` and the first two members of `stream` before this. */
 void watch_init(struct watch *watch, struct client *client);
 
+/* Starts the watch where a list ended. */
+void watch_from(struct watch *watch, uint64_t version);
+
 /*
- * Call it after each answer about the Node, with its version, or with 0 if there is no Node. It
- * starts the watch if need be. A watch that does not soon show that version has gone silent.
+ * For a query that names one object, which needs no list. Call it after each answer about the
+ * object, with its version, or with 0 if it does not exist. It starts the watch if need be. A watch
+ * that does not soon show that version has gone silent.
  */
 void watch_expect(struct watch *watch, uint64_t version);
 

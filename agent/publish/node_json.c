@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/label.h"
-#include "kube/url.h"
+#include "kube/query.h"
 
 #define NODES "/api/v1/nodes"
 #define FIELD_MANAGER "?fieldManager=driverlabel"
@@ -13,38 +13,6 @@ struct request node_read_request(const char *name)
 	return (struct request){ .verb = "get",
 				 .path = xasprintf(NODES "/%s", name),
 				 .timeout = REQUEST_TIMEOUT };
-}
-
-struct request node_list_request(const char *page)
-{
-	AUTO_FREE char *token = url_escape(text_or(page, ""));
-
-	return (struct request){
-		.verb = "list",
-		.path = xasprintf(NODES "?limit=100&continue=%s", token),
-		.header =
-			"Accept: application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1",
-		.timeout = REQUEST_TIMEOUT,
-	};
-}
-
-bool node_list_read(json_object *list, struct strv *names, char **page)
-{
-	json_object *items = json_member(list, "items");
-	const char *next = json_member_string(json_member(list, "metadata"), "continue");
-
-	if (!text_ends_with(text_or(json_member_string(list, "kind"), ""), "List"))
-		return false;
-	for (size_t i = 0; i < json_length(items); i++) {
-		const char *name = json_member_string(
-			json_member(json_object_array_get_idx(items, i), "metadata"), "name");
-
-		if (!name || !dns_name_is_valid(name))
-			return false;
-		strv_add(names, name);
-	}
-	text_assign(page, next && *next ? xstrdup(next) : NULL);
-	return true;
 }
 
 /* The write then fails with 409 if the Node is no longer the one that it was decided on. */
@@ -130,14 +98,6 @@ struct request node_write_request(const struct node *node, const struct patch *p
 		.body = xstrdup(json_text(body, false)),
 		.timeout = REQUEST_TIMEOUT,
 	};
-}
-
-uint64_t resource_version_of(json_object *object)
-{
-	const char *text = json_member_string(json_member(object, "metadata"), "resourceVersion");
-	long long version;
-
-	return text && text_to_integer(text, &version) && version > 0 ? (uint64_t)version : 0;
 }
 
 static bool read_taints(struct node *node, json_object *taints)

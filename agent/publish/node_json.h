@@ -7,16 +7,9 @@
 /* The caller adds the callback. Names must be valid Node names. */
 struct request node_read_request(const char *name);
 struct request node_write_request(const struct node *node, const struct patch *patch);
-/* One page of the cluster's Nodes. `page` is NULL for the first. */
-struct request node_list_request(const char *page);
 
 /* NULL unless it is a well-formed Node of this name. */
 struct node *node_from_json(json_object *object, const char *name);
-/* 0 if the object has none. */
-uint64_t resource_version_of(json_object *object);
 
 /* Unless the reply is REPLY_OK, *error says why; it is valid as long as the response. */
 struct reply node_reply(const struct response *response, const char *name, const char **error);
-
-/* Adds a page's names, and sets *page to the next one or to NULL. False if it is no list. */
-bool node_list_read(json_object *list, struct strv *names, char **page);

@@ -116,12 +116,16 @@ static void on_timer(int fd, short what, void *data)
 	node_writer_advance(data);
 }
 
-static void on_node(void *data, struct node *node, bool deleted)
+static bool on_node(void *data, json_object *object, bool deleted)
 {
 	struct node_writer *node_writer = data;
+	struct node *node = node_from_json(object, node_writer->name.name);
 
+	if (!node)
+		return false;
 	reconciler_observe(&node_writer->reconciler, node, deleted);
 	node_writer_advance(node_writer);
+	return true;
 }
 
 static void on_gap(void *data)
@@ -136,11 +140,21 @@ void node_writer_follow(struct node_writer *node_writer, bool follow)
 {
 	watch_clear(&node_writer->watch);
 	node_writer->following = follow;
-	if (follow) {
-		node_writer->watch =
-			(struct watch){ { node_writer->name.name, on_node, node_writer }, on_gap };
-		watch_init(&node_writer->watch, node_writer->client);
-	}
+	if (!follow)
+		return;
+
+	const char *name = node_writer->name.name;
+
+	text_assign(&node_writer->watch_subject, xasprintf("Node %s", name));
+	text_assign(&node_writer->watch_selector, xasprintf("metadata.name=%s", name));
+	node_writer->watch = (struct watch){
+		.query = { .resource = "nodes",
+			   .subject = node_writer->watch_subject,
+			   .field_selector = node_writer->watch_selector },
+		.stream = { on_node, node_writer },
+		.on_gap = on_gap,
+	};
+	watch_init(&node_writer->watch, node_writer->client);
 }
 
 static bool has_finished(const struct node_writer *node_writer, enum sync_result *result)
@@ -223,6 +237,8 @@ void node_writer_init(struct node_writer *node_writer, struct client *client,
 void node_writer_clear(struct node_writer *node_writer)
 {
 	watch_clear(&node_writer->watch);
+	free(node_writer->watch_subject);
+	free(node_writer->watch_selector);
 	event_clear(&node_writer->timer);
 	forget_node(node_writer);
 }

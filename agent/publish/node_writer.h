@@ -29,6 +29,7 @@ struct node_writer {
 	struct channel *channel;
 	struct event *timer;
 	struct watch watch;
+	char *watch_subject, *watch_selector;
 	bool following;
 
 	char *error; /* why the last request failed; NULL after one that did not */

@@ -28,12 +28,17 @@ static void prune(const struct node *node, struct buffer *history)
 	}
 }
 
-static void on_node(void *history, struct node *node, bool deleted)
+static bool on_node(void *history, json_object *object, bool deleted)
 {
+	struct node *node = node_from_json(object, "n");
+
+	if (!node)
+		return false;
 	REQUIRE(text_equal(node->name, "n") && node->uid && node->version);
 	buffer_printf(history, "%" PRIu64 " %d\n", node->version, deleted);
 	prune(node, history);
 	node_free(node);
+	return true;
 }
 
 static char *feed(const uint8_t *data, size_t size, size_t chunk)
@@ -41,7 +46,7 @@ static char *feed(const uint8_t *data, size_t size, size_t chunk)
 	CLEANUP(buffer_clear) struct buffer received = {};
 	AUTO_FREE char *error = NULL;
 	struct buffer history = {};
-	struct stream stream = { "n", on_node, &history };
+	struct stream stream = { on_node, &history };
 	int err = 0;
 
 	for (size_t at = 0; at < size && !err; at += chunk) {
