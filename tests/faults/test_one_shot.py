@@ -21,7 +21,7 @@ def run(rig, command: str, *flags: str, status: int) -> str:
 def list_only(rig, *pages: list[str]) -> None:
     """Keeps --all-nodes away from the Nodes of other tests."""
     def answer_page(exchange: Exchange) -> None:
-        number = int(exchange.path.rpartition("continue=")[2] or 0)
+        number = int(exchange.path.partition("continue=")[2] or 0)
         exchange.reply(200, json.dumps({
             "kind": "PartialObjectMetadataList",
             "metadata": {"continue": str(number + 1) if pages[number + 1:] else ""},
