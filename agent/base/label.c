@@ -62,6 +62,20 @@ bool label_key_is_reserved(const char *key)
 	       !within(domain, NFD_DOMAIN);
 }
 
+bool label_key_is_claimable(const char *key)
+{
+	return label_key_is_valid(key) && !label_key_is_reserved(key);
+}
+
+bool readiness_key_is_valid(const char *key)
+{
+	AUTO_FREE char *domain = key_domain(key);
+
+	if (domain && within(domain, "cluster-autoscaler.kubernetes.io"))
+		return label_key_is_valid(key);
+	return label_key_is_claimable(key);
+}
+
 char *label_key_for(const char *rule, const char *suffix)
 {
 	return xasprintf(LABEL_PREFIX "%s%s", rule, suffix);

@@ -11,6 +11,8 @@
 #define LABEL_MAX 63
 
 #define ANNOTATION_OWNED LABEL_PREFIX "owned-labels"
+#define ANNOTATION_STATUS LABEL_PREFIX "status"
+#define ANNOTATION_STATE LABEL_PREFIX "state"
 #define ANNOTATION_SKIP LABEL_PREFIX "skip"
 #define TAINT_KEY LABEL_PREFIX "not-ready"
 #define TAINT_EFFECT "NoSchedule"
@@ -25,6 +27,10 @@ bool label_key_is_valid(const char *key);
 bool label_value_is_valid(const char *value);
 /* Whether the key is in one of Kubernetes' own domains, which no rule can claim. */
 bool label_key_is_reserved(const char *key);
+/* Whether it is valid, and not reserved. */
+bool label_key_is_claimable(const char *key);
+/* Whether it can stand in for TAINT_KEY: it is claimable, or one of cluster-autoscaler's. */
+bool readiness_key_is_valid(const char *key);
 
 /* The caller frees both results. */
 char *label_key_for(const char *rule, const char *suffix);

@@ -1,5 +1,24 @@
 #include "rules/output.h"
 
+const struct output_type *const output_types[OUTPUT_KIND_COUNT] = {
+	[OUTPUT_LABEL] = &label_type,
+	[OUTPUT_ANNOTATION] = &annotation_type,
+	[OUTPUT_TAINT] = &taint_type,
+	[OUTPUT_RESOURCE] = &resource_type,
+};
+
+bool output_is_valid(enum output_kind kind, const char *key, const char *value)
+{
+	return output_types[kind]->key_is_valid(key) && output_types[kind]->value_is_valid(value);
+}
+
+bool output_values_equal(enum output_kind kind, const char *a, const char *b)
+{
+	if (a && b && output_types[kind]->values_equal)
+		return output_types[kind]->values_equal(a, b);
+	return text_equal(a, b);
+}
+
 static int compare_outputs(const void *a, const void *b)
 {
 	const struct output *x = a, *y = b;

@@ -5,7 +5,50 @@
 
 enum output_kind {
 	OUTPUT_LABEL,
+	OUTPUT_ANNOTATION,
+	OUTPUT_TAINT,	 /* its key is "KEY:EFFECT", since a Node may have one of each effect */
+	OUTPUT_RESOURCE, /* an extended resource */
+	OUTPUT_KIND_COUNT,
 };
+
+#define FOREACH_OUTPUT_KIND(kind) \
+	for (enum output_kind kind = 0; (kind) < OUTPUT_KIND_COUNT; (kind)++)
+
+/* Each part of a Node takes a request of its own. They are written in this order. */
+enum node_part {
+	PART_METADATA,
+	PART_RESOURCES,
+	PART_TAINTS,
+	PART_CONDITION,
+};
+
+/* All that differs between the kinds. Each has a file that defines one of these. */
+struct output_type {
+	const char *name;   /* in messages */
+	const char *plural; /* in --publish, and in the state annotation */
+
+	enum node_part part;
+	const char *field; /* the member of that part that holds them */
+	const char
+		*derived_field; /* a copy that the kubelet adds to, but never corrects; or NULL */
+
+	/* Whether a rule may own the key, and whether the server would take the value. */
+	bool (*key_is_valid)(const char *key);
+	bool (*value_is_valid)(const char *value);
+	/* Only for a kind whose values the server respells. */
+	bool (*values_equal)(const char *a, const char *b);
+
+	/* How many bytes of the Node's annotations the agent may spend on this kind. */
+	size_t budget;
+	bool values_are_annotations; /* so they count against the budget too */
+};
+
+extern const struct output_type label_type, annotation_type, taint_type, resource_type;
+extern const struct output_type *const output_types[OUTPUT_KIND_COUNT];
+
+bool output_is_valid(enum output_kind kind, const char *key, const char *value);
+/* Either value may be NULL, for an output that is absent. */
+bool output_values_equal(enum output_kind kind, const char *a, const char *b);
 
 struct output {
 	enum output_kind kind;
