@@ -2,8 +2,7 @@
 
 #include <limits.h>
 
-/* A Node's managedFields nest deeper than json-c's default of 32. */
-#define MAX_DEPTH 128
+#include "base/json_syntax.h"
 
 void json_putp(json_object **object)
 {
@@ -12,13 +11,10 @@ void json_putp(json_object **object)
 
 json_object *json_parse_object(const char *text, size_t length)
 {
-	if (!length || length > INT_MAX)
+	if (length > INT_MAX || !json_is_valid(text, length))
 		return NULL;
 
-	json_tokener *tokener = must(json_tokener_new_ex(MAX_DEPTH));
-
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-
+	json_tokener *tokener = must(json_tokener_new_ex(JSON_MAX_DEPTH));
 	CLEANUP(json_putp) json_object *object = json_tokener_parse_ex(tokener, text, (int)length);
 
 	json_tokener_free(tokener);

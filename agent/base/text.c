@@ -64,40 +64,72 @@ int fail(char **error, int code, const char *format, ...)
 	return code;
 }
 
-/* The length of the character at `s`, or 0 if YAML could not hold it. mbrlen() needs a locale. */
-static size_t utf8_length(const unsigned char *s)
-{
-	static const uint32_t smallest[] = { 0, 0, 0xa0, 0x800, 0x10000 };
-	size_t length = s[0] >= 0xf0 ? 4 : s[0] >= 0xe0 ? 3 : 2;
-	uint32_t code = s[0] & (0x7fU >> length);
+struct character {
+	size_t length; /* 0 if the bytes are not UTF-8 */
+	uint32_t code;
+};
 
-	if (s[0] < 0x7f)
-		return 1;
-	if (s[0] < 0xc0 || s[0] > 0xf4)
-		return 0;
+/* mbrtowc() would need a locale, which the image does not have. */
+static struct character decode(const char *text, size_t available)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	const unsigned char *bytes = (const unsigned char *)text;
+
+	if (bytes[0] < 0x80)
+		return (struct character){ 1, bytes[0] };
+
+	size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+	uint32_t code = bytes[0] & (0x7fU >> length);
+
+	if (bytes[0] < 0xc0 || bytes[0] > 0xf4 || length > available)
+		return (struct character){};
 	for (size_t i = 1; i < length; i++) {
-		if ((s[i] & 0xc0) != 0x80)
-			return 0;
-		code = code << 6 | (s[i] & 0x3fU);
+		if ((bytes[i] & 0xc0) != 0x80)
+			return (struct character){};
+		code = code << 6 | (bytes[i] & 0x3fU);
 	}
-	if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ||
-	    (code | 1) == 0xffff || (code | 1) == 0x2029)
-		return 0;
-	return length;
+
+	bool is_surrogate = code >= 0xd800 && code < 0xe000;
+
+	if (code < smallest[length] || code > 0x10ffff || is_surrogate)
+		return (struct character){};
+	return (struct character){ length, code };
+}
+
+bool text_is_utf8(const char *text, size_t length)
+{
+	for (size_t done = 0; done < length;) {
+		struct character next = decode(text + done, length - done);
+
+		if (!next.length)
+			return false;
+		done += next.length;
+	}
+	return true;
+}
+
+/* Beyond ASCII's controls, these are the characters that YAML refuses or takes for a line break. */
+static bool needs_escape(uint32_t code, bool controls)
+{
+	if (code < ' ')
+		return controls;
+	return (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029 ||
+	       code == 0xfffe || code == 0xffff;
 }
 
 char *text_escape(const char *text, bool controls)
 {
 	struct buffer out = {};
 
-	for (const unsigned char *s = (const unsigned char *)text; *s;) {
-		size_t length = controls && iscntrl(*s) ? 0 : utf8_length(s);
+	for (const char *end = text + strlen(text); text < end;) {
+		struct character next = decode(text, (size_t)(end - text));
 
-		if (length)
-			buffer_add(&out, s, length);
-		else
-			buffer_printf(&out, "\\x%02x", *s);
-		s += length ? length : 1;
+		if (next.length && !needs_escape(next.code, controls)) {
+			buffer_add(&out, text, next.length);
+			text += next.length;
+		} else {
+			buffer_printf(&out, "\\x%02x", (unsigned char)*text++);
+		}
 	}
 	return buffer_take(&out);
 }

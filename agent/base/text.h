@@ -31,6 +31,7 @@ void text_assign(char **slot, char *text);
 /* Stores a new message in *error and returns the code, for `return fail(error, -EINVAL, ...)`. */
 int fail(char **error, int code, const char *format, ...) PRINTF(3, 4);
 
+bool text_is_utf8(const char *text, size_t length);
 /* Valid UTF-8 stays; any other byte, and control characters if asked, become \xNN. */
 char *text_escape(const char *text, bool controls);
 

@@ -2,10 +2,8 @@
 
 #include <search.h>
 #include <sys/param.h>
-#include <yaml.h>
 
-#define NO_BREAK_SPACE "\xc2\xa0"
-#define NO_BREAK_ADVICE "YAML does not take a no-break space for a space; replace it"
+#include "base/tree_input.h"
 
 struct anchor {
 	char *name;
@@ -13,13 +11,13 @@ struct anchor {
 };
 
 struct builder {
-	yaml_parser_t parser;
-	const char *input;
-	size_t length;
+	struct tree_input input;
 	struct tree *tree;
 	struct problems *problems;
 	void *anchors; /* a search tree of struct anchor */
 	size_t nodes, bytes;
+	size_t max_nodes;
+	bool has_alias;
 	bool stopped;
 };
 
@@ -65,80 +63,22 @@ void problems_clear(struct problems *problems)
 	strv_clear(&problems->warnings);
 }
 
-static struct tree_node position(yaml_mark_t mark)
-{
-	return (struct tree_node){ .line = (unsigned)mark.line + 1,
-				   .column = (unsigned)mark.column + 1 };
-}
-
-static struct tree_node position_of(const char *input, const char *place)
-{
-	struct tree_node at = { .line = 1, .column = 1 };
-
-	for (; input < place; input++) {
-		at.line += *input == '\n';
-		at.column = *input == '\n' ? 1 : at.column + 1;
-	}
-	return at;
-}
-
-static void report_syntax_error(struct builder *builder)
-{
-	const yaml_parser_t *parser = &builder->parser;
-	struct tree_node at = position(parser->problem_mark);
-	const char *problem = text_or(parser->problem, "out of memory");
-	int next = parser->error == YAML_SCANNER_ERROR ? *parser->buffer.pointer : 0;
-
-	if (parser->error == YAML_READER_ERROR) {
-		at = position_of(builder->input, builder->input + parser->problem_offset);
-		problem_error(builder->problems, &at, "%s; save the file as UTF-8 text", problem);
-	} else if (next == '\t') {
-		problem_error(builder->problems, &at, "a tab cannot indent YAML; use spaces");
-	} else if (next == '`') {
-		problem_error(builder->problems, &at, "a backquote is not YAML; is this Markdown?");
-	} else if (parser->context) {
-		problem_error(builder->problems, &at, "%s (%s from line %zu)", problem,
-			      parser->context, parser->context_mark.line + 1);
-	} else {
-		problem_error(builder->problems, &at, "%s", problem);
-	}
-}
-
-/* Text pasted from a web page has these. They explain errors that make no sense to the eye. */
-static void report_no_break_space(struct builder *builder)
-{
-	const char *found = memmem(builder->input, builder->length, NO_BREAK_SPACE, 2);
-
-	if (!found)
-		return;
-
-	struct tree_node at = position_of(builder->input, found);
-
-	problem_error(builder->problems, &at, NO_BREAK_ADVICE);
-}
-
 static bool next_event(struct builder *builder, yaml_event_t *event)
 {
-	if (builder->stopped)
-		return false;
-	if (yaml_parser_parse(&builder->parser, event))
-		return true;
-	report_syntax_error(builder);
-	report_no_break_space(builder);
-	builder->stopped = true;
-	return false;
+	if (!builder->stopped)
+		builder->stopped = !tree_input_next(&builder->input, event, builder->problems);
+	return !builder->stopped;
 }
 
 static void grow(struct builder *builder, const struct tree_node *at, size_t nodes, size_t bytes)
 {
 	builder->nodes += nodes;
 	builder->bytes += bytes;
-	if (builder->nodes <= TREE_MAX_NODES && builder->bytes <= TREE_MAX_BYTES)
+	if (builder->nodes <= builder->max_nodes && builder->bytes <= TREE_MAX_BYTES)
 		return;
-	problem_error(
-		builder->problems, at,
-		"with its aliases expanded, the file passes the limit of %d values or %zu MiB",
-		TREE_MAX_NODES, TREE_MAX_BYTES >> 20);
+	problem_error(builder->problems, at, "%sthe file passes the limit of %zu values or %zu MiB",
+		      builder->has_alias ? "with its aliases expanded, " : "", builder->max_nodes,
+		      TREE_MAX_BYTES >> 20);
 	builder->stopped = true;
 }
 
@@ -179,7 +119,7 @@ static const struct tree_node *follow_alias(struct builder *builder, const yaml_
 {
 	struct anchor wanted = { .name = (char *)event->data.alias.anchor };
 	struct anchor **found = tfind(&wanted, &builder->anchors, compare_items_by_name);
-	struct tree_node at = position(event->start_mark);
+	struct tree_node at = tree_position(event->start_mark);
 
 	if (!found) {
 		problem_error(
@@ -188,6 +128,7 @@ static const struct tree_node *follow_alias(struct builder *builder, const yaml_
 		builder->stopped = true;
 		return NULL;
 	}
+	builder->has_alias = true;
 	grow(builder, &at, (*found)->node->nodes, (*found)->node->bytes);
 	descend(builder, &at, depth + (*found)->node->height);
 	return (*found)->node;
@@ -277,7 +218,7 @@ static const struct tree_node *build_node(struct builder *builder, const yaml_ev
 	size_t nodes = builder->nodes, bytes = builder->bytes;
 	const struct tree_node *item;
 
-	*node = position(event->start_mark);
+	*node = tree_position(event->start_mark);
 	node->self.value = node;
 	*VECTOR_PUSH(builder->tree->nodes) = node;
 	grow(builder, node, 1, 0);
@@ -329,21 +270,31 @@ static const struct tree_node *build(struct builder *builder, unsigned depth)
 	}
 }
 
-bool tree_parse(struct tree *tree, const char *text, size_t length, struct problems *problems)
+static bool parse(struct tree *tree, const char *text, size_t length, size_t max_nodes,
+		  struct problems *problems)
 {
-	struct builder builder = {
-		.input = text, .length = length, .tree = tree, .problems = problems
-	};
+	struct builder builder = { .tree = tree, .problems = problems, .max_nodes = max_nodes };
 	const struct tree_node *document;
 
-	must(yaml_parser_initialize(&builder.parser) ? &builder : NULL);
-	yaml_parser_set_input_string(&builder.parser, (const unsigned char *)text, length);
+	tree_input_open(&builder.input, text, length);
 	while ((document = build(&builder, 1)))
 		if (!document->is_null)
 			*VECTOR_PUSH(tree->documents) = document;
-	yaml_parser_delete(&builder.parser);
+	tree_input_close(&builder.input);
 	tdestroy(builder.anchors, anchor_free);
 	return !builder.stopped;
+}
+
+bool tree_parse(struct tree *tree, const char *text, size_t length, struct problems *problems)
+{
+	return parse(tree, text, length, TREE_MAX_NODES, problems);
+}
+
+bool tree_parse_large(struct tree *tree, const char *text, size_t length, struct problems *problems)
+{
+	size_t shortest_value = strlen("\"\",");
+
+	return parse(tree, text, length, TREE_MAX_NODES + length / shortest_value, problems);
 }
 
 void tree_clear(struct tree *tree)

@@ -62,6 +62,9 @@ void problems_clear(struct problems *problems);
 
 /* False if it had to stop early; the tree then holds what came before the error. */
 bool tree_parse(struct tree *tree, const char *text, size_t length, struct problems *problems);
+/* For data that a program wrote: the limit on values grows with the length of the text. */
+bool tree_parse_large(struct tree *tree, const char *text, size_t length,
+		      struct problems *problems);
 void tree_clear(struct tree *tree);
 
 /* These take NULL, and nodes of any kind. */

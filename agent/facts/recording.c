@@ -228,7 +228,7 @@ void recording_read(const char *text, size_t length, struct facts *facts, struct
 	CLEANUP(tree_clear) struct tree tree = {};
 	long long format = 0;
 
-	if (!tree_parse(&tree, text, length, problems))
+	if (!tree_parse_large(&tree, text, length, problems))
 		return;
 
 	const struct tree_node *root = tree.documents.count == 1 ? tree.documents.items[0] : NULL;

@@ -1,4 +1,5 @@
 #include "base/tree.h"
+#include "facts/recording.h"
 #include "tests/unit/unit.h"
 
 static void render(struct buffer *out, const struct tree_node *node)
@@ -49,6 +50,38 @@ TEST(every_form_of_yaml_becomes_text)
 	EACH(row, rows)
 		expect_text(parsed((*row)[0], strlen((*row)[0])), (*row)[1], (*row)[0]);
 	expect_text(parsed("\xff\xfex\0:\0 \0y\0", 10), "(x:'y')", "UTF-16");
+}
+
+TEST(valid_json_is_read_as_json)
+{
+	static const char *const rows[][2] = {
+		{ "[\"\\ud83d\\ude80\"]", "('\U0001F680')" },
+		{ "\xef\xbb\xbf[\"\\uD83D\\uDE80\"]\r\n", "('\U0001F680')" },
+		{ "[\"\\ud83d\"]", "('\uFFFD')" },
+		{ "[\"a \xc2\x85 b \u2028 c\x7f\"]", "('a \xc2\x85 b \u2028 c\x7f')" },
+		{ "\t{\"a\"\n:\n1.10, \"<<\": null}\t", "(a:'1.10'<<:null)" },
+		{ "{\"é\": 1,\n \"ü\": 2, \"é\": 3}",
+		  "f:2:10: duplicate key \"é\" (first on line 1)" },
+		{ "[\"a\\u0000\"]", "f:1:2: a value cannot hold a NUL character" },
+		{ "[\"\xed\xa0\x80\"]",
+		  "f:1:3: invalid Unicode character; save the file as UTF-8 text" },
+	};
+	AUTO_FREE char *long_key = xasprintf("{\"%02000d\": 1}", 0);
+
+	EACH(row, rows)
+		expect_text(parsed((*row)[0], strlen((*row)[0])), (*row)[1], (*row)[0]);
+	expect_part(parsed(long_key, strlen(long_key)), "000:'1')", "a long key");
+}
+
+TEST(a_file_without_aliases_is_not_blamed_for_them)
+{
+	CLEANUP(buffer_clear) struct buffer text = {};
+
+	for (int i = 0; i < TREE_MAX_NODES; i++)
+		buffer_add(&text, i ? ",1" : "[1", 2);
+	buffer_add(&text, "]", 1);
+	expect_part(parsed(text.text, text.length), ": the file passes the limit of 500000",
+		    "many");
 }
 
 TEST(errors_have_a_position_and_a_cause)
@@ -105,4 +138,23 @@ TEST(aliases_cannot_pass_the_limits)
 	expect_part(parsed_with_aliases(1, 20, "[*a, *a]"), "limit of 500000 values", "values");
 	expect_part(parsed_with_aliases(100000, 8, "[*a, *a]"), "or 16 MiB", "bytes");
 	expect_part(parsed_with_aliases(1, TREE_MAX_DEPTH, "[*a]"), "nested deeper", "depth");
+}
+
+TEST(a_recording_of_19000_devices_loads)
+{
+	CLEANUP(buffer_clear) struct buffer text = {};
+	CLEANUP(problems_clear) struct problems problems = { .file = "f" };
+	CLEANUP(facts_clear) struct facts facts = {};
+
+	buffer_printf(&text, "{\"format\":1,\"subsystems\":{\"pci\":{\"devices\":[");
+	for (int device = 0; device < 19000; device++) {
+		buffer_printf(&text, "%s{\"name\":\"%05d\",\"attributes\":{", device ? "," : "",
+			      device);
+		for (int name = 'a'; name < 'm'; name++)
+			buffer_printf(&text, "\"%c\":\"1\",", name);
+		buffer_printf(&text, "\"*\":null}}");
+	}
+	buffer_printf(&text, "]}}}");
+	recording_read(text.text, text.length, &facts, &problems);
+	expect_text(strv_join(&problems.errors, "\n"), "", "the errors");
 }
