@@ -1,5 +1,7 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "cli/command.h"
@@ -81,15 +83,32 @@ static enum exit_code dispatch(int argc, char **argv)
 	/* A closed connection, or a closed log, must not end the agent. */
 	if (command->id & (COMMAND_RUN | COMMAND_SYNC | COMMAND_PRUNE))
 		signal(SIGPIPE, SIG_IGN);
+	if (command->id == COMMAND_RUN)
+		log_never_block();
 	return command->run(&options);
+}
+
+/*
+ * A closed stream's number would go to the next socket, and the log with it. The stand-in is
+ * read-only, so that a write to it still fails.
+ */
+static void reserve_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+			open("/", O_PATH);
 }
 
 int main(int argc, char **argv)
 {
+	reserve_standard_streams();
+
 	enum exit_code code = dispatch(argc, argv);
 
-	if (fflush(stdout) == 0 && !ferror(stdout))
-		return (int)code;
-	log_error("cannot write the output: %s", strerror(errno));
-	return EXIT_FAILED;
+	if (fflush(stdout) != 0 || ferror(stdout)) {
+		log_error("cannot write the output: %s", strerror(errno));
+		code = EXIT_FAILED;
+	}
+	log_flush();
+	return (int)code;
 }

@@ -4,11 +4,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/log_queue.h"
 #include "base/loop.h"
 #include "base/text.h"
 
 #define LINES_PER_MINUTE 5
 
+static uint64_t unwritten;
 static bool show_debug;
 static bool to_journal;
 
@@ -33,14 +35,42 @@ void log_init(bool verbose)
 	to_journal = stderr_is_journal();
 }
 
+static const char *prefix_of(int priority)
+{
+	static const struct {
+		const char *plain, *journal;
+	} prefixes[] = {
+		[LOG_ERR] = { "error: ", "<3>" },
+		[LOG_WARNING] = { "warning: ", "<4>" },
+		[LOG_INFO] = { "", "<6>" },
+		[LOG_DEBUG] = { "debug: ", "<7>" },
+	};
+
+	return to_journal ? prefixes[priority].journal : prefixes[priority].plain;
+}
+
+void log_never_block(void)
+{
+	struct stat stream;
+
+	/* A file has no reader to wait for, and written directly it loses nothing in a crash. */
+	if (fstat(STDERR_FILENO, &stream) < 0 || !S_ISREG(stream.st_mode))
+		log_queue_start(prefix_of(LOG_WARNING));
+}
+
+uint64_t log_dropped_lines(void)
+{
+	return unwritten + log_queue_dropped();
+}
+
+void log_flush(void)
+{
+	if (log_queue_is_running())
+		log_queue_drain();
+}
+
 void log_line(int priority, const char *format, ...)
 {
-	static const char *const prefixes[] = {
-		[LOG_ERR] = "error: ",
-		[LOG_WARNING] = "warning: ",
-		[LOG_INFO] = "",
-		[LOG_DEBUG] = "debug: ",
-	};
 	va_list args;
 
 	if (priority == LOG_DEBUG && !show_debug)
@@ -50,12 +80,13 @@ void log_line(int priority, const char *format, ...)
 	AUTO_FREE char *message = xvasprintf(format, args);
 	va_end(args);
 
-	AUTO_FREE char *line = text_escape(message, true);
+	AUTO_FREE char *escaped = text_escape(message, true);
+	AUTO_FREE char *line = xasprintf("%s%s\n", prefix_of(priority), escaped);
 
-	if (to_journal)
-		fprintf(stderr, "<%d>%s\n", priority, line);
-	else
-		fprintf(stderr, "%s%s\n", prefixes[priority], line);
+	if (log_queue_is_running())
+		log_queue_add(line);
+	else if (fputs(line, stderr) == EOF)
+		unwritten++;
 }
 
 void log_limited(struct log_limit *limit, int priority, const char *format, ...)

@@ -7,6 +7,11 @@
 #include "base/memory.h"
 
 void log_init(bool verbose);
+/* From now on, a line that standard error cannot take is queued, or else dropped and counted. */
+void log_never_block(void);
+uint64_t log_dropped_lines(void);
+/* Gives the queued lines a second at most to go out, before the process exits. */
+void log_flush(void);
 
 void log_line(int priority, const char *format, ...) PRINTF(2, 3);
 

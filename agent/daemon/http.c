@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -9,15 +11,60 @@
 #define MAX_CLIENTS 16
 #define MAX_REQUEST (8 * KIB)
 #define CLIENT_TIME (5 * SEC)
+#define ACCEPT_PAUSE SEC
+/* How much of a response the kernel holds for a client. A larger one stays with us until read. */
+#define MAX_UNSENT (64 * KIB)
+
+/* Several clients may be sending the same one. */
+struct response {
+	unsigned users;
+	char *path;
+	int code;
+	struct buffer body;
+	usec_t made;
+};
 
 struct http_client {
 	struct http_server *server;
 	int fd;
 	struct event *event;
 	usec_t deadline;
-	struct buffer text; /* the request, and then the response */
-	size_t sent;
+	struct buffer text;	   /* the request, and then the response's header */
+	struct response *response; /* NULL unless there is a body to send */
+	size_t sent;		   /* of the header and the body together */
 };
+
+static void response_release(struct response *response)
+{
+	if (!response || --response->users)
+		return;
+	free(response->path);
+	buffer_clear(&response->body);
+	free(response);
+}
+
+/*
+ * A large response that is still being sent serves later clients too, for as long as a client may
+ * stay. So however many stall, two copies exist at most.
+ */
+static struct response *response_acquire(struct http_server *server, const char *path)
+{
+	FOREACH(client, server->clients) {
+		struct response *sending = (*client)->response;
+
+		if (sending && sending->body.length > MAX_UNSENT &&
+		    text_equal(sending->path, path) && clock_now() < sending->made + CLIENT_TIME) {
+			sending->users++;
+			return sending;
+		}
+	}
+
+	struct response *response = xcalloc(sizeof(*response));
+
+	*response = (struct response){ .users = 1, .path = xstrdup(path), .made = clock_now() };
+	response->code = server->answer(server->data, path, &response->body);
+	return response;
+}
 
 static void hang_up(struct http_client *client)
 {
@@ -29,6 +76,7 @@ static void hang_up(struct http_client *client)
 	event_clear(&client->event);
 	close(client->fd);
 	buffer_clear(&client->text);
+	response_release(client->response);
 	free(client);
 }
 
@@ -40,18 +88,34 @@ static void await(struct http_client *client, short what, event_callback_fn call
 	timer_set(client->event, client->deadline);
 }
 
+/* Returns how much is left to send, or a negative errno. */
+static ssize_t send_more(struct http_client *client)
+{
+	struct buffer header = client->text;
+	struct buffer body = client->response ? client->response->body : (struct buffer){};
+	size_t header_sent = MIN(client->sent, header.length);
+	size_t body_sent = client->sent - header_sent;
+	struct iovec parts[] = {
+		{ header.text + header_sent, header.length - header_sent },
+		{ body.text ? body.text + body_sent : NULL, body.length - body_sent },
+	};
+	struct msghdr message = { .msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts) };
+	ssize_t length = sendmsg(client->fd, &message, MSG_NOSIGNAL);
+
+	if (length < 0)
+		return -errno;
+	client->sent += (size_t)length;
+	return (ssize_t)(header.length + body.length - client->sent);
+}
+
 static void on_writable(int fd, short what, void *data)
 {
 	struct http_client *client = data;
-	ssize_t length = send(fd, client->text.text + client->sent,
-			      client->text.length - client->sent, MSG_NOSIGNAL);
 
-	if (length > 0)
-		client->sent += (size_t)length;
-	if (length <= 0 || client->sent == client->text.length || clock_now() >= client->deadline)
-		hang_up(client);
-	else
+	if (send_more(client) > 0 && clock_now() < client->deadline)
 		await(client, EV_WRITE, on_writable);
+	else
+		hang_up(client);
 }
 
 static const char *phrase_of(int code)
@@ -68,25 +132,30 @@ static const char *phrase_of(int code)
 	}
 }
 
-static void respond(struct http_client *client)
+static void set_header(struct http_client *client, int code, size_t body_length)
 {
-	CLEANUP(buffer_clear) struct buffer body = {};
-	AUTO_FREE char *request = buffer_take(&client->text);
-	char *rest = request;
-	const char *method = strsep(&rest, " ");
-	const char *path = text_or(strsep(&rest, "? \r\n"), "");
-	bool head = text_equal(method, "HEAD");
-	int code = head || text_equal(method, "GET")
-			   ? client->server->answer(client->server->data, path, &body)
-			   : 405;
-
 	buffer_printf(&client->text,
 		      "HTTP/1.1 %d %s\r\nAllow: GET, HEAD\r\nConnection: close\r\n"
 		      "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\nContent-Length: "
 		      "%zu\r\n\r\n",
-		      code, phrase_of(code), body.length);
-	if (!head && body.length)
-		buffer_add(&client->text, body.text, body.length);
+		      code, phrase_of(code), body_length);
+}
+
+static void respond(struct http_client *client)
+{
+	AUTO_FREE char *request = buffer_take(&client->text);
+	char *rest = request;
+	const char *method = strsep(&rest, " ");
+	const char *path = text_or(strsep(&rest, "? \r\n"), "");
+
+	if (text_equal(method, "GET") || text_equal(method, "HEAD")) {
+		client->response = response_acquire(client->server, path);
+		set_header(client, client->response->code, client->response->body.length);
+	} else {
+		set_header(client, 405, 0);
+	}
+	if (text_equal(method, "HEAD"))
+		response_release(TAKE(client->response));
 	await(client, EV_WRITE, on_writable);
 }
 
@@ -104,13 +173,34 @@ static void on_readable(int fd, short what, void *data)
 		hang_up(client);
 }
 
+static void resume_listening(int fd, short what, void *data)
+{
+	struct http_server *server = data;
+
+	FOREACH(listener, server->listeners)
+		event_add(*listener, NULL);
+}
+
+/* The connection stays pending, so a listener that stayed on would be called without end. */
+static void pause_listening(struct http_server *server, int cause)
+{
+	log_limited(&server->accept_log, LOG_WARNING, "cannot accept a connection on --listen: %s",
+		    strerror(cause));
+	FOREACH(listener, server->listeners)
+		event_del(*listener);
+	timer_set_in(server->resume, ACCEPT_PAUSE);
+}
+
 static void on_connection(int listener, short what, void *data)
 {
 	struct http_server *server = data;
 	int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
-	if (fd < 0)
+	if (fd < 0) {
+		if (errno != EAGAIN && errno != ECONNABORTED)
+			pause_listening(server, errno);
 		return;
+	}
 	/* The oldest makes way, so that idle connections cannot lock out the kubelet's probe. */
 	if (server->clients.count == MAX_CLIENTS)
 		hang_up(server->clients.items[0]);
@@ -124,16 +214,23 @@ static void on_connection(int listener, short what, void *data)
 	await(client, EV_READ, on_readable);
 }
 
+static void set_option(int fd, int level, int option, int value)
+{
+	setsockopt(fd, level, option, &value, sizeof(value));
+}
+
 static int listen_on(struct http_server *server, const struct addrinfo *address)
 {
 	int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	int yes = 1;
 
 	if (fd < 0)
 		return -errno;
-	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
+	set_option(fd, SOL_SOCKET, SO_REUSEADDR, true);
+	/* What the kernel holds for a stalled client is charged to us, even after close(). */
+	set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, MAX_UNSENT);
+	set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, CLIENT_TIME / MSEC);
 	if (address->ai_family == AF_INET6)
-		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &yes, sizeof(yes));
+		set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, true);
 	if (bind(fd, address->ai_addr, address->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0) {
 		int err = -errno;
 
@@ -170,6 +267,7 @@ int http_listen(struct http_server *server, struct event_base *loop, const char 
 	if (err)
 		return fail(error, -EINVAL, "--listen %s: %s", address, gai_strerror(err));
 	server->loop = loop;
+	server->resume = timer_new(loop, resume_listening, server);
 	/* A name, or no host, stands for several addresses, and this machine may lack IPv6. */
 	for (const struct addrinfo *each = found; each && err != -EADDRINUSE; each = each->ai_next)
 		err = listen_on(server, each);
@@ -189,6 +287,7 @@ void http_clear(struct http_server *server)
 		event_clear(listener);
 		close(fd);
 	}
+	event_clear(&server->resume);
 	free(server->clients.items);
 	free(server->listeners.items);
 }

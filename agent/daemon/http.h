@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
 
@@ -15,6 +16,8 @@ struct http_server {
 	struct event_base *loop;
 	VECTOR(struct event *) listeners;
 	VECTOR(struct http_client *) clients; /* oldest first */
+	struct event *resume;		      /* ends a pause in listening */
+	struct log_limit accept_log;
 };
 
 /*

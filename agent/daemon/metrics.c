@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/log.h"
+
 static const usec_t bucket_limits[DURATION_BUCKETS] = {
 	5 * MSEC, 10 * MSEC,   25 * MSEC, 50 * MSEC, 100 * MSEC, 250 * MSEC,
 	SEC,	  2500 * MSEC, 10 * SEC,  30 * SEC,  2 * MINUTE,
@@ -88,15 +90,25 @@ static void single(struct buffer *out, const char *name, const char *type, const
 }
 
 /* Imported rules can be called anything. */
+static void add_label_value(struct buffer *out, const char *text)
+{
+	for (;;) {
+		size_t plain = strcspn(text, "\\\"\n");
+
+		buffer_add(out, text, plain);
+		text += plain;
+		if (!*text)
+			return;
+		buffer_printf(out, "\\%c", *text == '\n' ? 'n' : *text);
+		text++;
+	}
+}
+
 static void rule_sample(struct buffer *out, const char *name, const struct rule_metrics *rule,
 			const char *state, uint64_t value)
 {
 	buffer_printf(out, "driverlabel_%s{rule=\"", name);
-	for (const char *c = rule->name; *c; c++) {
-		if (strchr("\\\"\n", *c))
-			buffer_add(out, "\\", 1);
-		buffer_add(out, *c == '\n' ? "n" : c, 1);
-	}
+	add_label_value(out, rule->name);
 	buffer_printf(out, "%s%s\"} %" PRIu64 "\n", state ? "\",state=\"" : "", text_or(state, ""),
 		      value);
 }
@@ -166,6 +178,8 @@ void metrics_render(const struct metrics *metrics, const struct client *client, 
 		       &client->errors);
 	single(out, "reload_failures_total", "counter", "Loads of the rules that found an error.",
 	       metrics->reload_failures);
+	single(out, "log_dropped_lines_total", "counter",
+	       "Log lines that standard error could not take.", log_dropped_lines());
 	single(out, "rules_valid", "gauge", "Whether every rule file loaded.",
 	       metrics->rules_valid);
 	single(out, "in_sync", "gauge", "Whether the Node is verified to match the rules.",
