@@ -7,7 +7,8 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-	&probe_command, &facts_command, &sync_command, &run_command, &prune_command, &check_command,
+	&probe_command, &facts_command, &sync_command,	 &run_command,
+	&prune_command, &check_command, &status_command,
 };
 
 static void print_help(FILE *out, const struct command *command)
@@ -22,7 +23,7 @@ static void print_help(FILE *out, const struct command *command)
 		      "Commands (each has its own --help):\n",
 		      out);
 		for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-			fprintf(out, "  %-7s%s\n", commands[i]->name, commands[i]->summary);
+			fprintf(out, "  %-8s%s\n", commands[i]->name, commands[i]->summary);
 	}
 	fputs("\nFlags:\n", out);
 	options_print(out, command ? command->id : COMMAND_ANY);

@@ -6,16 +6,18 @@ _driverlabel() {
 	# Bash makes three words of --flag=value.
 	[[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}
 	for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
-		case $word in probe | facts | sync | run | prune | check) command=${command:-$word} ;; esac
+		case $word in probe | facts | sync | run | prune | check | status) command=${command:-$word} ;; esac
 	done
 
 	case $previous:${command:-}:$current in
+	-o:status:* | --output:status:*) choices=$'table\njson' ;;
 	-o:* | --output:*) choices=$'table\njson\nlabels' ;;
 	--rules:* | --against:* | --facts:* | --features-file:* | --host-root:* | --kubeconfig:*)
 		compopt -o default 2>/dev/null
 		return
 		;;
 	--context:* | --node-name:* | --listen:* | --wait:* | --timeout:*) return ;;
+	-l:* | --selector:* | --stale:* | --max-stale:*) return ;;
 	--heartbeat:* | --resync:* | --grace:* | --hold-down:*) return ;;
 	*:*:-*) choices=$("$program" ${command:+"$command"} --help | sed -n '/^Flags/,/^$/p' | grep -oE -- '--[a-z-]+') ;;
 	*::*) choices=$("$program" --help | sed -n '/^Commands/,/^$/s/^  \([a-z]*\) .*/\1/p') ;;

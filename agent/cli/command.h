@@ -19,7 +19,7 @@ struct command {
 };
 
 extern const struct command probe_command, facts_command, sync_command, run_command, prune_command,
-	check_command;
+	check_command, status_command;
 
 /* Logs the problems, and returns NULL if there is an error among them. */
 struct catalogue *command_load_rules(const struct rule_sources *sources);

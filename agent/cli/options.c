@@ -27,12 +27,14 @@ struct option_row {
 };
 
 #define AT(member) offsetof(struct options, member)
-#define CLUSTER (COMMAND_SYNC | COMMAND_RUN | COMMAND_PRUNE)
+#define CLUSTER (COMMAND_SYNC | COMMAND_RUN | COMMAND_PRUNE | COMMAND_STATUS)
 
 /* clang-format off */
 static const struct option_row rows[] = {
-	{ "output", "FORMAT", OPTION_TEXT, AT(output), COMMAND_PROBE,
-	  "table, json or labels", "table", 'o' },
+	{ "output", "FORMAT", OPTION_TEXT, AT(output), COMMAND_PROBE | COMMAND_STATUS,
+	  "table or json; for probe, also labels", "table", 'o' },
+	{ "selector", "SELECTOR", OPTION_TEXT, AT(selector), COMMAND_STATUS,
+	  "only the Nodes with these labels", NULL, 'l' },
 	{ "wait", "DURATION", OPTION_DURATION, AT(wait), COMMAND_PROBE,
 	  "wait this long for the named rules to be ready" },
 	{ "facts", "FILE", OPTION_TEXT, AT(facts), COMMAND_PROBE,
@@ -43,6 +45,10 @@ static const struct option_row rows[] = {
 	  "print the changes, and exit 1 if there are any" },
 	{ "all-nodes", NULL, OPTION_SWITCH, AT(all_nodes), COMMAND_PRUNE,
 	  "every Node; needs an administrator's credential" },
+	{ "stale", "DURATION", OPTION_TEXT, AT(stale), COMMAND_PRUNE,
+	  "only Nodes whose heartbeat stopped this long ago" },
+	{ "max-stale", "N|N%", OPTION_TEXT, AT(max_stale), COMMAND_PRUNE,
+	  "do nothing if more Nodes are stale (10%)" },
 	{ "listen", "HOST:PORT", OPTION_TEXT, AT(agent.listen), COMMAND_RUN,
 	  "serve /healthz, /readyz and /metrics" },
 	{ "taint", NULL, OPTION_SWITCH, AT(agent.taint), COMMAND_RUN | COMMAND_SYNC,
@@ -60,7 +66,7 @@ static const struct option_row rows[] = {
 	{ "hold-down", "DURATION", OPTION_DURATION, AT(agent.hold_down), COMMAND_RUN,
 	  "delay the return of a flapping driver", "3s" },
 	{ "timeout", "DURATION", OPTION_DURATION, AT(agent.timeout), CLUSTER,
-	  "give up on syncing or pruning a Node after this", "30s" },
+	  "give up on a Node, or on listing them, after this", "30s" },
 	{ "rules", "PATH", OPTION_PATHS, AT(agent.rules.paths), COMMAND_ANY,
 	  "a file or directory; repeatable", DEFAULT_RULES },
 	{ "no-builtin-rules", NULL, OPTION_SWITCH, AT(no_builtin_rules), COMMAND_ANY,
@@ -143,7 +149,7 @@ int options_parse(struct options *options, int argc, char **argv, char **error)
 					    rows[i].operand ? required_argument : optional_argument,
 					    NULL, FIRST_ROW + (int)i };
 
-	while (!err && (code = getopt_long(argc, argv, ":o:vh", table, NULL)) != -1) {
+	while (!err && (code = getopt_long(argc, argv, ":l:o:vh", table, NULL)) != -1) {
 		const struct option_row *row = find_row(code);
 
 		if (code == ':')
@@ -216,6 +222,11 @@ int options_finish(struct options *options, enum command_id command, char **erro
 	if ((command & CLUSTER) && !options->agent.timeout)
 		return fail(error, -EINVAL, "--timeout must be above zero");
 	return 0;
+}
+
+bool options_name_one_node(const struct options *options)
+{
+	return text_equal(options->agent.node_name_origin, "--node-name");
 }
 
 void options_print(FILE *out, enum command_id command)

@@ -13,7 +13,8 @@ enum command_id {
 	COMMAND_RUN = 1 << 3,
 	COMMAND_PRUNE = 1 << 4,
 	COMMAND_CHECK = 1 << 5,
-	COMMAND_ANY = (1 << 6) - 1,
+	COMMAND_STATUS = 1 << 6,
+	COMMAND_ANY = (1 << 7) - 1,
 };
 
 /* It owns its lists; other strings are borrowed from the arguments and the environment. */
@@ -22,6 +23,7 @@ struct options {
 	struct strv operands; /* the command first, until options_finish() */
 	struct strv against;
 	const char *output, *facts;
+	const char *selector, *stale, *max_stale;
 	usec_t wait;
 	bool no_builtin_rules, dry_run, all_nodes, verbose, help, version;
 	uint64_t given; /* a bit for each row of the table */
@@ -31,5 +33,7 @@ struct options {
 int options_parse(struct options *options, int argc, char **argv, char **error);
 /* Refuses flags that are not the command's, and fills in the rest from variables and defaults. */
 int options_finish(struct options *options, enum command_id command, char **error);
+/* Whether --node-name was given as a flag. Its variable is the agent's, and narrows no list. */
+bool options_name_one_node(const struct options *options);
 void options_print(FILE *out, enum command_id command);
 void options_clear(struct options *options);

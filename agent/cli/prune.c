@@ -1,5 +1,5 @@
 #include "base/label.h"
-#include "cli/cluster.h"
+#include "cli/expiry.h"
 #include "kube/listing.h"
 
 static bool add_name(void *names, json_object *node)
@@ -52,7 +52,7 @@ static enum exit_code prune_all(struct cluster *cluster)
 	return worst;
 }
 
-static enum exit_code run(const struct options *options)
+static enum exit_code prune_everything(const struct options *options)
 {
 	CLEANUP(catalogue_freep)
 	struct catalogue *catalogue = command_load_rules(&options->agent.rules);
@@ -61,7 +61,7 @@ static enum exit_code run(const struct options *options)
 
 	if (!catalogue)
 		return EXIT_USAGE;
-	if (options->all_nodes && text_equal(options->agent.node_name_origin, "--node-name")) {
+	if (options->all_nodes && options_name_one_node(options)) {
 		log_error("--all-nodes and --node-name exclude each other");
 		return EXIT_USAGE;
 	}
@@ -78,6 +78,13 @@ static enum exit_code run(const struct options *options)
 			 options->all_nodes ? "any Node" : "Node ",
 			 options->all_nodes ? "" : cluster.node_writer.name.name);
 	return code;
+}
+
+static enum exit_code run(const struct options *options)
+{
+	/* With --max-stale alone, a forgotten --stale would strip every Node. */
+	return options->stale || options->max_stale ? prune_stale(options)
+						    : prune_everything(options);
 }
 
 const struct command prune_command = { "prune", COMMAND_PRUNE, NULL,

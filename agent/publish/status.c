@@ -82,6 +82,26 @@ bool cause_still_holds(const char *shown, const char *cause)
 	return strncmp(old, new, whole) == 0;
 }
 
+char *loss_describe(const struct loss *loss)
+{
+	struct buffer text = {};
+
+	buffer_printf(&text, "rule %s has changed, and ", loss->rule);
+	switch (loss->kind) {
+	case LOSS_LABEL:
+		buffer_printf(&text, "no longer gives the label %s%s%s", loss->key,
+			      loss->value ? "=" : "", text_or(loss->value, ""));
+		break;
+	case LOSS_ADMISSION:
+		buffer_printf(&text, "is required but not ready, which taints the Node");
+		break;
+	}
+	buffer_printf(&text,
+		      "; if that is intended, add %s@%s to the chart's acceptLoss (--accept-loss)",
+		      loss->rule, loss->digest);
+	return buffer_take(&text);
+}
+
 void loss_copy(struct loss *to, const struct loss *from)
 {
 	*to = (struct loss){ .kind = from->kind,

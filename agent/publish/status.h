@@ -80,6 +80,8 @@ char *cause_without_figures(const char *cause);
 /* Whether a cause that was read, and may have been shortened, still describes this one. */
 bool cause_still_holds(const char *shown, const char *cause);
 
+/* What was lost, and how to accept that. The caller frees it. */
+char *loss_describe(const struct loss *loss);
 void loss_copy(struct loss *to, const struct loss *from);
 void loss_clear(struct loss *loss);
 void losses_clear(struct losses *losses);

@@ -40,6 +40,13 @@ listed in the Node's annotation _driverlabel/owned-labels_.
 *check* [_PATH_...]
 	Validate rule files; by default, those of *--rules*.
 
+*status* [_RULE_...]
+	Count, for each rule, the Nodes on which it is ready, and list the agents
+	that are missing, stale or have a broken rule file. With names, list the
+	Nodes on which those rules are not ready, by cause, and exit 1 if there
+	are any. It reads only the Nodes. As *kubectl-driverlabel*, the program is
+	also a kubectl plugin.
+
 # FLAGS
 
 A _DURATION_ is written like 250ms, 90s, 5m or 1h30m. A switch can be turned off
@@ -93,6 +100,30 @@ with *=false*.
 *--against* _OLD_
 	List the label keys that the rules in _OLD_ publish and these do not, and
 	exit 1 if there are any. Repeatable.
+
+## For status
+
+*-l*, *--selector* _SELECTOR_
+	Read only the Nodes with these labels, written as for kubectl. The flag
+	*--node-name* selects one Node.
+
+*-o*, *--output* _FORMAT_
+	*table* (the default) or *json*.
+
+*--timeout* _DURATION_
+	Give up on the list of Nodes after this long. The default is 30s.
+
+## For prune --all-nodes
+
+*--stale* _DURATION_
+	Act only on Nodes whose agent ran with *--heartbeat* and has been silent
+	for this long. The command first watches such Nodes for one more heartbeat
+	and 15 seconds. It then removes their labels, sets their DriversReady
+	condition to Unknown, and leaves their taints as they are.
+
+*--max-stale* _N_|_N_%
+	Change nothing, and exit 1, if more Nodes than this are stale. The default
+	is 10% of the Nodes that have a heartbeat, and at least one Node.
 
 ## For sync, prune and run
 

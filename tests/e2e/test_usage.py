@@ -9,7 +9,7 @@ import pytest
 from lab import BINARY
 
 COMMANDS = {"probe": "--wait", "facts": "--host-root", "sync": "--dry-run", "run": "--listen",
-            "prune": "--all-nodes", "check": "--against"}
+            "prune": "--all-nodes", "check": "--against", "status": "--selector"}
 
 
 def test_help_lists_every_command(agent):
@@ -57,6 +57,13 @@ def test_version(agent):
     ("sync --timeout 0", "--timeout must be above zero"),
     ("sync --dry-run=maybe", '"maybe" is neither true nor false'),
     ("prune --all-nodes --node-name a", "exclude each other"),
+    ("prune --stale 5m", "--stale needs --all-nodes"),
+    ("prune --all-nodes --max-stale 1", "--max-stale needs --stale"),
+    ("prune --all-nodes --stale 0", '"0" is not a duration such as 10m'),
+    ("prune --all-nodes --stale 5m --max-stale 101%", "neither a number of Nodes nor a"),
+    ("prune --all-nodes --stale 5m --max-stale=-1", "neither a number of Nodes nor a"),
+    ("status -o labels", 'is table or json, not "labels"'),
+    ("status --node-name a,b", "is not a valid Node name"),
     ("run --listen 9847", "expected HOST:PORT"),
     ("run --listen 127.0.0.1:70000", "expected HOST:PORT"),
     ("run --resync 10ms", "at least 1s"),

@@ -7,7 +7,7 @@ import pytest
 
 from lab import BINARY, REPO, output_of
 
-COMMANDS = ["probe", "facts", "sync", "run", "prune", "check"]
+COMMANDS = ["probe", "facts", "sync", "run", "prune", "check", "status"]
 PAGES = sorted([*REPO.glob("*.md"), *REPO.glob("docs/*.md")])
 
 
@@ -77,6 +77,8 @@ def test_links_lead_somewhere(page):
     (["probe", "nvidia-g"], ["nvidia-gds", "nvidia-gpu"]),
     (["probe", "-o", "j"], ["json"]),
     (["probe", "--output", "=", "l"], ["labels"]),
+    (["status", "-o", ""], ["table", "json"]),
+    (["prune", "--stale", ""], []),
     (["probe", "--wait", ""], []),
 ])
 def test_completion(words, expected):
