@@ -10,6 +10,7 @@ PKG_CONFIG ?= pkg-config
 
 CFLAGS ?= -O2 -g
 
+# The agent loads libcurl and libcrypto when it needs them; --as-needed keeps them out of its link.
 LIBRARIES := libkmod libudev libcurl json-c yaml-0.1 libevent_core libcrypto libpcre2-8 zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wconversion -Wvla -Wundef -Wstrict-prototypes \
 	-Wmissing-prototypes -Wno-sign-conversion -Wno-unused-parameter -Wno-missing-field-initializers
@@ -21,7 +22,7 @@ ALL_CPPFLAGS = -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -DSYSCONFDIR='"$(SYSCONFDI
 	-Iagent -I. -I$(BUILD) $(LIBRARY_CFLAGS) $(FORTIFY) $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 $(WARNINGS) -fPIE -fstack-protector-strong -fstack-clash-protection $(CFLAGS)
 ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
-ALL_LDLIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) $(LDLIBS)
+ALL_LDLIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -ldl $(LDLIBS)
 
 SOURCES := $(sort $(wildcard agent/*.c agent/*/*.c probes/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
@@ -58,7 +59,9 @@ $(MANUALS): $(BUILD)/%: docs/man/%.scd
 
 install: all $(MANUALS) ## Install under PREFIX (/usr/local) and DESTDIR
 	install -D -m 755 $(BUILD)/driverlabel $(DESTDIR)$(BINDIR)/driverlabel
+	ln -sf driverlabel $(DESTDIR)$(BINDIR)/kubectl-driverlabel
 	install -D -m 644 $(BUILD)/driverlabel.1 $(DESTDIR)$(DATADIR)/man/man1/driverlabel.1
+	ln -sf driverlabel.1 $(DESTDIR)$(DATADIR)/man/man1/kubectl-driverlabel.1
 	install -D -m 644 $(BUILD)/driverlabel-rules.5 $(DESTDIR)$(DATADIR)/man/man5/driverlabel-rules.5
 	install -D -m 644 packaging/driverlabel.bash \
 		$(DESTDIR)$(DATADIR)/bash-completion/completions/driverlabel
@@ -71,6 +74,8 @@ install: all $(MANUALS) ## Install under PREFIX (/usr/local) and DESTDIR
 
 uninstall: ## Remove what install put in place, except the configuration
 	rm -f $(DESTDIR)$(BINDIR)/driverlabel $(DESTDIR)$(UNITDIR)/driverlabel.service \
+		$(DESTDIR)$(BINDIR)/kubectl-driverlabel \
+		$(DESTDIR)$(DATADIR)/man/man1/kubectl-driverlabel.1 \
 		$(DESTDIR)$(DATADIR)/man/man1/driverlabel.1 \
 		$(DESTDIR)$(DATADIR)/man/man5/driverlabel-rules.5 \
 		$(DESTDIR)$(DATADIR)/bash-completion/completions/driverlabel

@@ -1,8 +1,8 @@
 #include "kube/client.h"
 
-#include <curl/curl.h>
 #include <sys/param.h>
 
+#include "kube/libraries.h"
 #include "kube/plugin.h"
 
 struct channel {
@@ -197,7 +197,7 @@ struct channel *channel_new(struct client *client)
 void client_init(struct client *client, struct event_base *loop, const char *kubeconfig,
 		 const char *context)
 {
-	curl_global_init(CURL_GLOBAL_DEFAULT);
+	libcurl()->global_init(CURL_GLOBAL_DEFAULT);
 	*client = (struct client){ .loop = loop, .source = { kubeconfig, context } };
 	client->renewal = timer_new(loop, on_renewal, client);
 }
@@ -216,5 +216,5 @@ void client_clear(struct client *client)
 	source_clear(&client->source);
 	tallies_clear(&client->requests);
 	tallies_clear(&client->errors);
-	curl_global_cleanup();
+	libcurl()->global_cleanup();
 }

@@ -1,13 +1,12 @@
 #include "kube/credentials.h"
 
 #include <errno.h>
-#include <openssl/err.h>
-#include <openssl/pem.h>
 #include <stdint.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "kube/url.h"
+#include "kube/libraries.h"
+#include "kube/proxy.h"
 
 #define MAX_FILE (4 * MIB)
 #define KUBELET_PREFIX "system:node:"
@@ -69,10 +68,7 @@ int credentials_set_server(struct credentials *credentials, const char *url, cha
 		parts.path[end - 1] = '\0';
 	text_assign(&credentials->server,
 		    xasprintf("https://%s:%s%s", parts.host, parts.port, parts.path));
-	/* As with kubectl, HTTPS_PROXY does not apply to this machine itself. */
-	if (text_equal(parts.host, "localhost") || text_equal(parts.host, "[::1]") ||
-	    text_starts_with(parts.host, "127."))
-		text_assign(&credentials->proxy, xstrdup(""));
+	text_assign(&credentials->proxy, proxy_from_environment(&parts));
 	return 0;
 }
 
@@ -82,47 +78,44 @@ int credentials_set_proxy(struct credentials *credentials, const char *url, char
 
 	if (!strstr(url, "://") || !url_split(url, &parts))
 		return fail(error, -EINVAL, "proxy-url is not a valid URL");
-	if (text_equal(parts.scheme, "socks5"))
-		/* kubectl lets the proxy resolve the server's name, which libcurl calls socks5h. */
-		text_assign(&credentials->proxy, xasprintf("socks5h%s", strstr(url, "://")));
-	else if (text_equal(parts.scheme, "http") || text_equal(parts.scheme, "https"))
-		text_assign(&credentials->proxy, xstrdup(url));
-	else
+	if (!text_equal(parts.scheme, "http") && !text_equal(parts.scheme, "https") &&
+	    !text_equal(parts.scheme, "socks5"))
 		return fail(error, -ENOTSUP,
 			    "a proxy-url on %s:// is not supported; use http, https or socks5",
 			    parts.scheme);
+	text_assign(&credentials->proxy, proxy_for_libcurl(url));
 	return 0;
 }
 
 static X509 *read_certificate(const char *pem)
 {
-	BIO *input = must(BIO_new_mem_buf(pem, -1));
-	X509 *certificate = PEM_read_bio_X509(input, NULL, NULL, "");
+	BIO *input = must(libcrypto()->BIO_new_mem_buf(pem, -1));
+	X509 *certificate = libcrypto()->PEM_read_bio_X509(input, NULL, NULL, "");
 
-	BIO_free(input);
-	ERR_clear_error();
+	libcrypto()->BIO_free(input);
+	libcrypto()->ERR_clear_error();
 	return certificate;
 }
 
 static int check_key_pair(const struct identity *identity, char **error)
 {
 	X509 *certificate = read_certificate(identity->certificate);
-	BIO *input = must(BIO_new_mem_buf(identity->key, -1));
+	BIO *input = must(libcrypto()->BIO_new_mem_buf(identity->key, -1));
 	/* With no password at all, OpenSSL would ask for one on the terminal. */
-	EVP_PKEY *key = PEM_read_bio_PrivateKey(input, NULL, NULL, "");
+	EVP_PKEY *key = libcrypto()->PEM_read_bio_PrivateKey(input, NULL, NULL, "");
 	int err = 0;
 
 	if (!certificate)
 		err = fail(error, -EINVAL, "the client certificate is not a PEM certificate");
 	else if (!key)
 		err = fail(error, -EINVAL, "the client key is not a PEM key without a password");
-	else if (!X509_check_private_key(certificate, key))
+	else if (!libcrypto()->X509_check_private_key(certificate, key))
 		err = fail(error, -EINVAL,
 			   "the client key does not belong to the client certificate");
-	EVP_PKEY_free(key);
-	BIO_free(input);
-	X509_free(certificate);
-	ERR_clear_error();
+	libcrypto()->EVP_PKEY_free(key);
+	libcrypto()->BIO_free(input);
+	libcrypto()->X509_free(certificate);
+	libcrypto()->ERR_clear_error();
 	return err;
 }
 
@@ -150,7 +143,7 @@ int credentials_check(const struct credentials *credentials, char **error)
 
 	if (!authority)
 		return fail(error, -EINVAL, "the certificate authority is not a PEM certificate");
-	X509_free(authority);
+	libcrypto()->X509_free(authority);
 	return credentials->plugin.arguments.count ? 0
 						   : identity_check(&credentials->identity, error);
 }
@@ -161,9 +154,10 @@ char *identity_node_name(const struct identity *identity)
 	char name[512] = "";
 
 	if (certificate)
-		X509_NAME_get_text_by_NID(X509_get_subject_name(certificate), NID_commonName, name,
-					  sizeof(name));
-	X509_free(certificate);
+		libcrypto()->X509_NAME_get_text_by_NID(
+			libcrypto()->X509_get_subject_name(certificate), NID_commonName, name,
+			sizeof(name));
+	libcrypto()->X509_free(certificate);
 	return text_starts_with(name, KUBELET_PREFIX) ? xstrdup(name + strlen(KUBELET_PREFIX))
 						      : NULL;
 }

@@ -24,7 +24,7 @@ struct plugin_command {
 struct credentials {
 	char *server;	   /* an https URL with no slash at its end */
 	char *server_name; /* what its certificate must be for, if not the URL's host */
-	char *proxy;	   /* NULL to follow the environment, "" for none */
+	char *proxy;	   /* "" for none */
 	char *authority;   /* PEM */
 	struct identity identity;
 	struct plugin_command plugin;

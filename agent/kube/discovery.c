@@ -9,6 +9,8 @@
 #include "kube/kubeconfig.h"
 
 #define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount"
+#define EKS_KUBELET_FLAGS "/etc/eks/kubelet/environment"
+#define NAME_FLAG "--hostname-override="
 
 /* OpenShift's comes before kubeadm's: there, kubelet.conf is not a kubeconfig. */
 static const char *const kubelet_kubeconfigs[] = {
@@ -96,6 +98,26 @@ void source_clear(struct source *source)
 	strv_clear(&source->paths);
 }
 
+/* On EKS the kubelet has no client certificate, and its Node may be named after the instance. */
+static char *name_given_to_eks_kubelet(void)
+{
+	CLEANUP(buffer_clear) struct buffer contents = {};
+	CLEANUP(strv_clear) struct strv words = {};
+	const char *name = NULL;
+
+	if (file_read(EKS_KUBELET_FLAGS, MIB, &contents) < 0)
+		return NULL;
+	strv_split(&words, contents.text, " \t\r\n\"'");
+	FOREACH(word, words) {
+		const char *flag = strstr(*word, NAME_FLAG);
+
+		/* As for the kubelet, the last one counts. */
+		if (flag)
+			name = flag + strlen(NAME_FLAG);
+	}
+	return xstrdup(name);
+}
+
 int node_name_find(const char *given, const char *given_by, const struct identity *identity,
 		   struct node_name *result, char **error)
 {
@@ -107,6 +129,8 @@ int node_name_find(const char *given, const char *given_by, const struct identit
 	if (!found.name)
 		found = (struct node_name){ identity_node_name(identity),
 					    "the kubelet's certificate" };
+	if (!found.name)
+		found = (struct node_name){ name_given_to_eks_kubelet(), EKS_KUBELET_FLAGS };
 	if (!found.name) {
 		uname(&host);
 		found = (struct node_name){ xstrdup(host.nodename), "the host name" };

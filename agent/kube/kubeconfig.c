@@ -1,11 +1,11 @@
 #include "kube/kubeconfig.h"
 
 #include <errno.h>
-#include <openssl/evp.h>
 
 #include "base/file.h"
 #include "base/label.h"
 #include "base/tree.h"
+#include "kube/libraries.h"
 
 struct document {
 	const char *path;
@@ -89,17 +89,19 @@ static char *resolve(const struct entry *entry, const char *path)
 
 static char *decode_base64(const char *text)
 {
-	EVP_ENCODE_CTX *decoder = must(EVP_ENCODE_CTX_new());
+	EVP_ENCODE_CTX *decoder = must(libcrypto()->EVP_ENCODE_CTX_new());
 	AUTO_FREE unsigned char *bytes = xcalloc(strlen(text) + 1);
 	int length = 0, tail = 0;
 
-	EVP_DecodeInit(decoder);
+	libcrypto()->EVP_DecodeInit(decoder);
 
-	bool valid = EVP_DecodeUpdate(decoder, bytes, &length, (const unsigned char *)text,
-				      (int)strlen(text)) >= 0 &&
-		     EVP_DecodeFinal(decoder, bytes + length, &tail) >= 0 && length + tail > 0;
+	bool valid =
+		libcrypto()->EVP_DecodeUpdate(decoder, bytes, &length, (const unsigned char *)text,
+					      (int)strlen(text)) >= 0 &&
+		libcrypto()->EVP_DecodeFinal(decoder, bytes + length, &tail) >= 0 &&
+		length + tail > 0;
 
-	EVP_ENCODE_CTX_free(decoder);
+	libcrypto()->EVP_ENCODE_CTX_free(decoder);
 	return valid ? xstrndup((char *)bytes, (size_t)length + (size_t)tail) : NULL;
 }
 

@@ -49,6 +49,7 @@ static void on_page(void *data, const struct response *response)
 	free(TAKE(listing->error));
 	listing->failures = 0;
 	listing->retry_after = 0;
+	listing->date = response->date;
 	listing->version = resource_version_of(response->body);
 	text_assign(&listing->page, next && *next ? xstrdup(next) : NULL);
 

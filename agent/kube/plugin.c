@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <openssl/evp.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -10,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "kube/libraries.h"
 
 #define TIME_LIMIT_SECONDS 20
 #define MAX_OUTPUT (256 * KIB)
@@ -40,8 +40,9 @@ static char *describe_request(const struct credentials *credentials)
 		size_t length = strlen(credentials->authority);
 		AUTO_FREE char *encoded = xcalloc(2 * length + 5);
 
-		EVP_EncodeBlock((unsigned char *)encoded,
-				(const unsigned char *)credentials->authority, (int)length);
+		libcrypto()->EVP_EncodeBlock((unsigned char *)encoded,
+					     (const unsigned char *)credentials->authority,
+					     (int)length);
 		json_set_string(cluster, "server", credentials->server);
 		json_set_optional(cluster, "tls-server-name", credentials->server_name);
 		json_set_string(cluster, "certificate-authority-data", encoded);

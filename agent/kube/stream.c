@@ -28,7 +28,7 @@ static int read_event(struct stream *stream, const char *line, size_t length, ch
 	if (!has_object || !version || !stream->on_object(stream->data, object, deleted))
 		return fail(error, -EBADMSG,
 			    "an event is about something else, or is not valid JSON");
-	stream->version = version;
+	stream->version = stream->object_version = version;
 	return 0;
 }
 

@@ -9,8 +9,9 @@ struct stream {
 	bool (*on_object)(void *data, json_object *object, bool deleted);
 	void *data;
 
-	uint64_t version; /* of the last event or bookmark */
-	size_t scanned;	  /* how much of the buffer is known to hold no line end */
+	uint64_t version;	 /* of the last event or bookmark */
+	uint64_t object_version; /* of the last event alone */
+	size_t scanned;		 /* how much of the buffer is known to hold no line end */
 };
 
 /* Removes whole lines from the buffer. After an error, the stream cannot be trusted. */

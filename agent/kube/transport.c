@@ -1,6 +1,5 @@
 #include "kube/transport.h"
 
-#include <curl/curl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
@@ -9,37 +8,58 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "kube/libraries.h"
 #include "kube/url.h"
 
 /* etcd stores no object above 1.5 MB, but JSON can be several times that. */
 #define MAX_BODY (16 * MIB)
-#define CONNECT_TIMEOUT_SECONDS 5L
+/* The resolver gives each dead nameserver 5 s, for each search domain. */
+#define LOOKUP_TIMEOUT MINUTE
+/* The kernel gives up on an address after three SYNs, and libcurl then tries the next one. */
+#define ADDRESS_TIMEOUT_MS 3500
+#define HANDSHAKE_TIMEOUT (5 * SEC)
 #define KEEPALIVE_IDLE_SECONDS 10L
 #define KEEPALIVE_INTERVAL_SECONDS 3L
 #define KEEPALIVE_PROBES 3
 
+/* Each stage has a time limit of its own, so that a slow one does not starve the next. */
+enum stage {
+	STAGE_LOOKUP,
+	STAGE_HANDSHAKE,
+	STAGE_EXCHANGE,
+};
+
 struct transport {
 	struct event_base *loop;
-	struct event *timer;
+	struct event *timer, *deadline;
 	CURLM *multi;	  /* holds the connection */
 	int authority_fd; /* libcurl 7.76 takes a CA only as a file */
 
 	const struct request *request;
+	enum stage stage;
 	CURL *easy;
 	struct curl_slist *headers, *route;
 	struct buffer received;
 	bool too_large;
+	time_t date;
 	char error[CURL_ERROR_SIZE];
 };
+
+static void enter_stage(struct transport *transport, enum stage stage, usec_t timeout)
+{
+	transport->stage = stage;
+	timer_set_in(transport->deadline, timeout);
+}
 
 static void end_request(struct transport *transport)
 {
 	if (!transport->easy)
 		return;
-	curl_multi_remove_handle(transport->multi, transport->easy);
-	curl_easy_cleanup(TAKE(transport->easy));
-	curl_slist_free_all(TAKE(transport->headers));
-	curl_slist_free_all(TAKE(transport->route));
+	timer_set(transport->deadline, NEVER);
+	libcurl()->multi_remove_handle(transport->multi, transport->easy);
+	libcurl()->easy_cleanup(TAKE(transport->easy));
+	libcurl()->slist_free_all(TAKE(transport->headers));
+	libcurl()->slist_free_all(TAKE(transport->route));
 	buffer_clear(&transport->received);
 }
 
@@ -47,7 +67,7 @@ static long status_code(const struct transport *transport)
 {
 	long code = 0;
 
-	curl_easy_getinfo(transport->easy, CURLINFO_RESPONSE_CODE, &code);
+	libcurl()->easy_getinfo(transport->easy, CURLINFO_RESPONSE_CODE, &code);
 	return code;
 }
 
@@ -57,26 +77,8 @@ static char *describe_failure(const struct transport *transport, CURLcode result
 		return xasprintf("the reply is larger than the limit of %zu MiB", MAX_BODY / MIB);
 	/* The detailed message about a proxy can quote its password. */
 	if (!*transport->error || result == CURLE_COULDNT_RESOLVE_PROXY)
-		return xstrdup(curl_easy_strerror(result));
+		return xstrdup(libcurl()->easy_strerror(result));
 	return xstrdup(transport->error);
-}
-
-/* A body that is not a Status is never quoted: a proxy's error page may echo our headers. */
-static char *describe_status(const struct response *response)
-{
-	const char *message =
-		response->is_status ? json_member_string(response->body, "message") : NULL;
-
-	if (response->code / 100 == 2)
-		return NULL;
-	if (response->code == 401)
-		return xstrdup(
-			"HTTP 401: the server does not accept the credential; it may have expired");
-	if (response->code / 100 == 3)
-		return xasprintf("HTTP %ld: redirects are not followed", response->code);
-	if (message)
-		return xasprintf("HTTP %ld: %.1000s", response->code, message);
-	return xasprintf("HTTP %ld", response->code);
 }
 
 static void finish(struct transport *transport, CURLcode result)
@@ -87,15 +89,16 @@ static void finish(struct transport *transport, CURLcode result)
 
 	if (result == CURLE_OK) {
 		response.code = status_code(transport);
+		response.date = transport->date;
 		response.body =
 			json_parse_object(transport->received.text, transport->received.length);
 		response.is_status =
 			text_equal(json_member_string(response.body, "kind"), "Status");
-		curl_easy_getinfo(transport->easy, CURLINFO_RETRY_AFTER, &seconds);
+		libcurl()->easy_getinfo(transport->easy, CURLINFO_RETRY_AFTER, &seconds);
 		response.retry_after = MIN(MAX(seconds, 0), HOUR / SEC) * SEC;
 	}
 
-	AUTO_FREE char *error = result == CURLE_OK ? describe_status(&response)
+	AUTO_FREE char *error = result == CURLE_OK ? response_describe(&response)
 						   : describe_failure(transport, result);
 
 	response.error = error;
@@ -107,14 +110,41 @@ static void finish(struct transport *transport, CURLcode result)
 	json_object_put(response.body);
 }
 
+static void on_deadline(int fd, short what, void *data)
+{
+	static const char *const awaited[] = {
+		[STAGE_LOOKUP] = "the server's name to resolve",
+		[STAGE_HANDSHAKE] = "a connection",
+		[STAGE_EXCHANGE] = "the reply",
+	};
+	struct transport *transport = data;
+
+	snprintf(transport->error, sizeof(transport->error), "timed out waiting for %s",
+		 awaited[transport->stage]);
+	finish(transport, CURLE_OPERATION_TIMEDOUT);
+}
+
+static bool has_shaken_hands(const struct transport *transport)
+{
+	curl_off_t microseconds = 0;
+
+	libcurl()->easy_getinfo(transport->easy, CURLINFO_APPCONNECT_TIME_T, &microseconds);
+	return microseconds > 0;
+}
+
 static void drive(struct transport *transport, curl_socket_t socket, int readiness)
 {
 	const struct request *request = transport->request;
 	int count;
 
-	curl_multi_socket_action(transport->multi, socket, readiness, &count);
+	libcurl()->multi_socket_action(transport->multi, socket, readiness, &count);
+	/* After an address has failed, libcurl 7.88 asks for no event that would start the next. */
+	if (transport->easy && transport->stage == STAGE_HANDSHAKE)
+		libcurl()->multi_socket_all(transport->multi, &count);
 	if (!transport->easy)
 		return;
+	if (transport->stage == STAGE_HANDSHAKE && has_shaken_hands(transport))
+		enter_stage(transport, STAGE_EXCHANGE, request->timeout);
 
 	/* Out here, not in libcurl's callback, so that the reader may use libcurl. */
 	if (request->on_data && transport->received.length && status_code(transport) == 200 &&
@@ -123,14 +153,24 @@ static void drive(struct transport *transport, curl_socket_t socket, int readine
 		return;
 	}
 
-	const CURLMsg *message = curl_multi_info_read(transport->multi, &count);
+	const CURLMsg *message = libcurl()->multi_info_read(transport->multi, &count);
 
 	if (message && message->msg == CURLMSG_DONE)
 		finish(transport, message->data.result);
 }
 
+static void set_tcp_option(int fd, int option, int value)
+{
+	setsockopt(fd, IPPROTO_TCP, option, &value, sizeof(value));
+}
+
 static void on_ready(int fd, short what, void *data)
 {
+	const struct transport *transport = data;
+
+	/* The address has answered. The limit would now cut off a link that is merely slow. */
+	if (transport->stage == STAGE_HANDSHAKE)
+		set_tcp_option(fd, TCP_USER_TIMEOUT, 0);
 	drive(data, fd,
 	      (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0));
 }
@@ -149,8 +189,9 @@ static int follow_socket(CURL *easy, curl_socket_t socket, int wanted, void *dat
 
 	event_clear(&listener);
 	if (wanted != CURL_POLL_REMOVE)
-		curl_multi_assign(transport->multi, socket,
-				  listener_new(transport->loop, socket, what, on_ready, transport));
+		libcurl()->multi_assign(
+			transport->multi, socket,
+			listener_new(transport->loop, socket, what, on_ready, transport));
 	return 0;
 }
 
@@ -173,16 +214,37 @@ static size_t receive(char *bytes, size_t size, size_t count, void *data)
 	return count;
 }
 
-/* libcurl has no option for this before 8.9, and the system's default is nine. */
+static size_t receive_header(char *bytes, size_t size, size_t count, void *data)
+{
+	struct transport *transport = data;
+	AUTO_FREE char *line = text_lower(xstrndup(bytes, count));
+
+	if (text_starts_with(line, "date:")) {
+		time_t date = libcurl()->getdate(line + strlen("date:"), NULL);
+
+		transport->date = MAX(date, 0);
+	}
+	return count;
+}
+
+static int on_lookup(void *resolver, void *reserved, void *data)
+{
+	enter_stage(data, STAGE_LOOKUP, LOOKUP_TIMEOUT);
+	return 0;
+}
+
 static int prepare_socket(void *data, curl_socket_t socket, curlsocktype purpose)
 {
-	setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT, &(int){ KEEPALIVE_PROBES }, sizeof(int));
+	enter_stage(data, STAGE_HANDSHAKE, HANDSHAKE_TIMEOUT);
+	set_tcp_option(socket, TCP_USER_TIMEOUT, ADDRESS_TIMEOUT_MS);
+	/* libcurl has no option for this before 8.9, and the system's default is nine. */
+	set_tcp_option(socket, TCP_KEEPCNT, KEEPALIVE_PROBES);
 	return CURL_SOCKOPT_OK;
 }
 
 static void add_line(struct curl_slist **list, char *line)
 {
-	*list = must(curl_slist_append(*list, line));
+	*list = must(libcurl()->slist_append(*list, line));
 	free(line);
 }
 
@@ -201,30 +263,29 @@ static void set_address(struct transport *transport, const struct credentials *c
 					    server.port, prefix, path));
 		add_line(&transport->route, xasprintf("::%s:", server.host));
 		add_line(&transport->headers, xasprintf("Host: %s:%s", server.host, server.port));
-		curl_easy_setopt(transport->easy, CURLOPT_CONNECT_TO, transport->route);
+		libcurl()->easy_setopt(transport->easy, CURLOPT_CONNECT_TO, transport->route);
 	}
-	curl_easy_setopt(transport->easy, CURLOPT_URL, url);
-	curl_easy_setopt(transport->easy, CURLOPT_PROXY, credentials->proxy);
-	/* As with kubectl, NO_PROXY has no say over a proxy-url. */
-	if (credentials->proxy)
-		curl_easy_setopt(transport->easy, CURLOPT_NOPROXY, "");
+	libcurl()->easy_setopt(transport->easy, CURLOPT_URL, url);
+	libcurl()->easy_setopt(transport->easy, CURLOPT_PROXY, credentials->proxy);
+	/* The variables have been read already, in the way that kubectl reads them. */
+	libcurl()->easy_setopt(transport->easy, CURLOPT_NOPROXY, "");
 }
 
 static void set_pem(CURL *easy, CURLoption option, char *pem)
 {
 	struct curl_blob blob = { pem, strlen(pem), CURL_BLOB_COPY };
 
-	curl_easy_setopt(easy, option, &blob);
+	libcurl()->easy_setopt(easy, option, &blob);
 }
 
 static void set_credentials(struct transport *transport, const struct credentials *credentials)
 {
 	AUTO_FREE char *authority = xasprintf("/proc/self/fd/%d", transport->authority_fd);
 
-	curl_easy_setopt(transport->easy, CURLOPT_CAINFO, authority);
+	libcurl()->easy_setopt(transport->easy, CURLOPT_CAINFO, authority);
 	/* Left alone, this would let any of the system's authorities vouch for the server too. */
-	curl_easy_setopt(transport->easy, CURLOPT_CAPATH, NULL);
-	curl_easy_setopt(transport->easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+	libcurl()->easy_setopt(transport->easy, CURLOPT_CAPATH, NULL);
+	libcurl()->easy_setopt(transport->easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
 	if (credentials->identity.certificate) {
 		set_pem(transport->easy, CURLOPT_SSLCERT_BLOB, credentials->identity.certificate);
 		set_pem(transport->easy, CURLOPT_SSLKEY_BLOB, credentials->identity.key);
@@ -234,36 +295,39 @@ static void set_credentials(struct transport *transport, const struct credential
 			 xasprintf("Authorization: Bearer %s", credentials->identity.token));
 }
 
-static void set_behaviour(struct transport *transport, const struct request *request)
+static void set_behaviour(struct transport *transport)
 {
 	CURL *easy = transport->easy;
 
 	/* With HTTP/2, libcurl 7.88 can reuse a connection that is already broken. */
-	curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-	curl_easy_setopt(easy, CURLOPT_USERAGENT, "driverlabel/" VERSION);
-	curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-	curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_SECONDS);
-	curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(request->timeout / MSEC));
-	curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
-	curl_easy_setopt(easy, CURLOPT_TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
-	curl_easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SECONDS);
-	curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, prepare_socket);
+	libcurl()->easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+	libcurl()->easy_setopt(easy, CURLOPT_USERAGENT, "driverlabel/" VERSION);
+	libcurl()->easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+	libcurl()->easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+	libcurl()->easy_setopt(easy, CURLOPT_TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
+	libcurl()->easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SECONDS);
+	libcurl()->easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, prepare_socket);
+	libcurl()->easy_setopt(easy, CURLOPT_SOCKOPTDATA, transport);
+	libcurl()->easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, on_lookup);
+	libcurl()->easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, transport);
 #if LIBCURL_VERSION_NUM >= 0x075700
 	/* Or a request that times out would wait here for its name look-up to end. */
-	curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
+	libcurl()->easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
 #endif
-	curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transport->error);
-	curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive);
-	curl_easy_setopt(easy, CURLOPT_WRITEDATA, transport);
+	libcurl()->easy_setopt(easy, CURLOPT_ERRORBUFFER, transport->error);
+	libcurl()->easy_setopt(easy, CURLOPT_HEADERFUNCTION, receive_header);
+	libcurl()->easy_setopt(easy, CURLOPT_HEADERDATA, transport);
+	libcurl()->easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive);
+	libcurl()->easy_setopt(easy, CURLOPT_WRITEDATA, transport);
 }
 
 static void open_multi(struct transport *transport, const struct credentials *credentials)
 {
-	transport->multi = must(curl_multi_init());
-	curl_multi_setopt(transport->multi, CURLMOPT_SOCKETFUNCTION, follow_socket);
-	curl_multi_setopt(transport->multi, CURLMOPT_SOCKETDATA, transport);
-	curl_multi_setopt(transport->multi, CURLMOPT_TIMERFUNCTION, follow_timer);
-	curl_multi_setopt(transport->multi, CURLMOPT_TIMERDATA, transport);
+	transport->multi = must(libcurl()->multi_init());
+	libcurl()->multi_setopt(transport->multi, CURLMOPT_SOCKETFUNCTION, follow_socket);
+	libcurl()->multi_setopt(transport->multi, CURLMOPT_SOCKETDATA, transport);
+	libcurl()->multi_setopt(transport->multi, CURLMOPT_TIMERFUNCTION, follow_timer);
+	libcurl()->multi_setopt(transport->multi, CURLMOPT_TIMERDATA, transport);
 
 	/* If this fails, so does the request, for want of a CA. */
 	transport->authority_fd = memfd_create("authority", MFD_CLOEXEC);
@@ -277,22 +341,25 @@ void transport_send(struct transport *transport, const struct credentials *crede
 		open_multi(transport, credentials);
 	transport->request = request;
 	transport->too_large = false;
+	transport->date = 0;
 	transport->error[0] = '\0';
-	transport->easy = must(curl_easy_init());
+	transport->easy = must(libcurl()->easy_init());
 
 	set_address(transport, credentials, request->path);
 	set_credentials(transport, credentials);
-	set_behaviour(transport, request);
+	set_behaviour(transport);
 	if (request->header)
 		add_line(&transport->headers, xstrdup(request->header));
 	if (request->body) {
 		add_line(&transport->headers, xstrdup("Expect:"));
-		curl_easy_setopt(transport->easy, CURLOPT_POSTFIELDS, request->body);
+		libcurl()->easy_setopt(transport->easy, CURLOPT_POSTFIELDS, request->body);
 	}
 	if (text_equal(request->verb, "patch"))
-		curl_easy_setopt(transport->easy, CURLOPT_CUSTOMREQUEST, "PATCH");
-	curl_easy_setopt(transport->easy, CURLOPT_HTTPHEADER, transport->headers);
-	curl_multi_add_handle(transport->multi, transport->easy);
+		libcurl()->easy_setopt(transport->easy, CURLOPT_CUSTOMREQUEST, "PATCH");
+	libcurl()->easy_setopt(transport->easy, CURLOPT_HTTPHEADER, transport->headers);
+	/* Unless libcurl says otherwise, the connection is still there. */
+	enter_stage(transport, STAGE_EXCHANGE, request->timeout);
+	libcurl()->multi_add_handle(transport->multi, transport->easy);
 }
 
 struct transport *transport_new(struct event_base *loop)
@@ -301,6 +368,7 @@ struct transport *transport_new(struct event_base *loop)
 
 	transport->loop = loop;
 	transport->timer = timer_new(loop, on_timer, transport);
+	transport->deadline = timer_new(loop, on_deadline, transport);
 	return transport;
 }
 
@@ -309,7 +377,7 @@ void transport_reset(struct transport *transport)
 	if (!transport->multi)
 		return;
 	end_request(transport);
-	curl_multi_cleanup(transport->multi);
+	libcurl()->multi_cleanup(transport->multi);
 	transport->multi = NULL;
 	closep(&transport->authority_fd);
 	timer_set(transport->timer, NEVER);
@@ -319,5 +387,6 @@ void transport_free(struct transport *transport)
 {
 	transport_reset(transport);
 	event_clear(&transport->timer);
+	event_clear(&transport->deadline);
 	free(transport);
 }

@@ -1,20 +1,11 @@
 /* One kept HTTPS connection that carries one request at a time: libcurl, driven by libevent. */
 #pragma once
 
-#include "base/json.h"
 #include "base/loop.h"
 #include "kube/credentials.h"
+#include "kube/response.h"
 
 #define REQUEST_TIMEOUT (10 * SEC)
-
-/* Valid during the callback. */
-struct response {
-	long code;	   /* 0 if there was no whole answer */
-	json_object *body; /* NULL unless it is a JSON object */
-	bool is_status;	   /* the body is a Status, so the API server itself gave this code */
-	const char *error; /* NULL after a success; fit for a log */
-	usec_t retry_after;
-};
 
 struct request {
 	const char *verb; /* get, list, watch, patch or create */

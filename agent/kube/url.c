@@ -1,27 +1,26 @@
 #include "kube/url.h"
 
-#include <curl/curl.h>
-
 #include "base/memory.h"
+#include "kube/libraries.h"
 
 static char *part_of(CURLU *parsed, CURLUPart which)
 {
 	char *part = NULL;
 
-	curl_url_get(parsed, which, &part, CURLU_DEFAULT_PORT);
+	libcurl()->url_get(parsed, which, &part, CURLU_DEFAULT_PORT);
 
 	char *copy = xstrdup(part);
 
-	curl_free(part);
+	libcurl()->free(part);
 	return copy;
 }
 
 bool url_split(const char *text, struct url *url)
 {
-	CURLU *parsed = must(curl_url());
+	CURLU *parsed = must(libcurl()->url());
 
-	if (curl_url_set(parsed, CURLUPART_URL, text,
-			 CURLU_DEFAULT_SCHEME | CURLU_NON_SUPPORT_SCHEME) == CURLUE_OK) {
+	if (libcurl()->url_set(parsed, CURLUPART_URL, text,
+			       CURLU_DEFAULT_SCHEME | CURLU_NON_SUPPORT_SCHEME) == CURLUE_OK) {
 		AUTO_FREE char *user = part_of(parsed, CURLUPART_USER);
 
 		*url = (struct url){
@@ -32,7 +31,7 @@ bool url_split(const char *text, struct url *url)
 			.has_user = user,
 		};
 	}
-	curl_url_cleanup(parsed);
+	libcurl()->url_cleanup(parsed);
 	return url->scheme && url->host && url->path;
 }
 
@@ -47,9 +46,9 @@ void url_clear(struct url *url)
 
 char *url_escape(const char *text)
 {
-	char *escaped = must(curl_easy_escape(NULL, text, 0));
+	char *escaped = must(libcurl()->easy_escape(NULL, text, 0));
 	char *copy = xstrdup(escaped);
 
-	curl_free(escaped);
+	libcurl()->free(escaped);
 	return copy;
 }

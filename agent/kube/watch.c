@@ -14,6 +14,7 @@
 #define HEALTHY_AFTER MINUTE
 /* A restarting server drops every agent at once. */
 #define FIRST_RETRY (3 * SEC)
+#define DOUBTFUL_RECHECK (30 * SEC)
 
 static void arm_silence(struct watch *watch)
 {
@@ -35,7 +36,8 @@ static void broke(struct watch *watch, int priority, const char *error, usec_t r
 	else
 		log_limited(&watch->log, priority, "watching %s: %s", watch->query.subject, error);
 	watch->running = false;
-	watch->stream.version = watch->expected = 0;
+	watch->stream.version = watch->stream.object_version = watch->expected = 0;
+	timer_set(watch->recheck, NEVER);
 	timer_set(watch->silence, NEVER);
 	timer_set_in(watch->resume, MAX(delay, MIN(retry_after, RETRY_AFTER_CAP)));
 }
@@ -103,6 +105,19 @@ static void on_resume(int fd, short what, void *data)
 	watch->on_gap(watch->stream.data);
 }
 
+static void arm_recheck(struct watch *watch)
+{
+	usec_t interval = watch->recheck_interval;
+
+	if (!interval)
+		return;
+	/* The watch has shown a future that etcd no longer has, unless the answer merely trailed
+	 * it. */
+	if (watch->stream.object_version > watch->latest && watch->latest)
+		interval = MIN(interval, DOUBTFUL_RECHECK);
+	timer_set_in(watch->recheck, jitter(&watch->seed, interval - interval / 4, interval));
+}
+
 void watch_from(struct watch *watch, uint64_t version)
 {
 	watch->stream.version = version;
@@ -115,6 +130,7 @@ void watch_expect(struct watch *watch, uint64_t version)
 	if (timer_is_set(watch->resume))
 		return;
 	watch->latest = version;
+	arm_recheck(watch);
 	if (watch->running)
 		arm_silence(watch);
 	else
@@ -126,6 +142,7 @@ void watch_init(struct watch *watch, struct client *client)
 	watch->channel = channel_new(client);
 	watch->silence = timer_new(client->loop, on_silence, watch);
 	watch->resume = timer_new(client->loop, on_resume, watch);
+	watch->recheck = timer_new(client->loop, on_resume, watch);
 	watch->seed = random_seed();
 }
 
@@ -135,6 +152,7 @@ void watch_clear(struct watch *watch)
 		channel_reset(watch->channel);
 	event_clear(&watch->silence);
 	event_clear(&watch->resume);
+	event_clear(&watch->recheck);
 	free(watch->error);
 	*watch = (struct watch){};
 }

@@ -9,9 +9,15 @@ struct watch {
 	struct query query;
 	struct stream stream;
 	void (*on_gap)(void *data); /* read again, then call watch_from() or watch_expect() */
+	/*
+	 * A watch is served from a cache, which stays stale without a sign when etcd is restored
+	 * under a running server. So on_gap also comes this long after the last answer; 0 for
+	 * never.
+	 */
+	usec_t recheck_interval;
 
 	struct channel *channel;
-	struct event *silence, *resume;
+	struct event *silence, *resume, *recheck;
 	bool running;
 	usec_t started_at, heard_at;
 	uint64_t latest;   /* the version in the last answer */
@@ -24,7 +30,7 @@ struct watch {
 	struct log_limit log;
 };
 
-/* Set `query`, `on_gap` and the first two members of `stream` before this. */
+/* Set `query`, `on_gap`, `recheck_interval` and the first two members of `stream` before this. */
 void watch_init(struct watch *watch, struct client *client);
 
 /* Starts the watch where a list ended. */

@@ -184,7 +184,9 @@ with *=false*.
 
 *HTTPS_PROXY*, *NO_PROXY*
 	Apply to a kubeconfig that has no proxy-url, unless its server is this
-	machine. They do not apply to a pod's service account.
+	machine. They are read as kubectl reads them, so NO_PROXY may hold
+	domains, wildcards, networks and ports, and ALL_PROXY is ignored. They do
+	not apply to a pod's service account.
 
 *NO_COLOR*
 	Turns off the colour that *probe* uses on a terminal.

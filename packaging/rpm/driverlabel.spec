@@ -13,6 +13,8 @@ BuildRequires:  gcc make scdoc systemd-rpm-macros
 BuildRequires:  pkgconfig(libkmod) pkgconfig(libudev) pkgconfig(libcurl) pkgconfig(json-c)
 BuildRequires:  pkgconfig(yaml-0.1) pkgconfig(libevent_core)
 BuildRequires:  pkgconfig(libcrypto) pkgconfig(libpcre2-8) pkgconfig(zlib)
+# Loaded on demand, so rpmbuild cannot find them.
+Requires:       libcurl%{?_isa} openssl-libs%{?_isa}
 
 %description
 driverlabel watches the kernel's modules and devices, and keeps labels on the
@@ -41,7 +43,7 @@ if [ "$1" -eq 0 ] && [ -d /run/systemd/system ]; then
     systemctl stop driverlabel.service
     systemd-run --quiet --collect --unit=driverlabel-prune --service-type=oneshot \
         --property=EnvironmentFile=-%{_sysconfdir}/driverlabel/driverlabel.env \
-        --property=ProtectHome=yes driverlabel prune ||
+        --property=InaccessiblePaths=-/root driverlabel prune ||
         echo "driverlabel: labels may remain on the Node; see: journalctl -u driverlabel-prune" >&2
 fi
 
@@ -51,12 +53,14 @@ fi
 %files
 %license LICENSE
 %{_bindir}/driverlabel
+%{_bindir}/kubectl-driverlabel
 %{_unitdir}/driverlabel.service
 %dir %{_sysconfdir}/driverlabel
 %dir %{_sysconfdir}/driverlabel/rules.d
 %config(noreplace) %{_sysconfdir}/driverlabel/driverlabel.env
 %{_datadir}/bash-completion/completions/driverlabel
 %{_mandir}/man1/driverlabel.1*
+%{_mandir}/man1/kubectl-driverlabel.1*
 %{_mandir}/man5/driverlabel-rules.5*
 
 %changelog

@@ -96,6 +96,15 @@ def test_daemon_waits_for_the_kubelets_kubeconfig_and_then_its_certificate(rig, 
     rig.converge()
 
 
+def test_on_eks_the_node_has_the_name_that_the_kubelet_was_given(rig, root):
+    put_kubeconfig(rig, root / KUBELETS["OpenShift and EKS"], rig.proxy.token)
+    put(root / "etc/eks/kubelet/environment",
+        f'NODEADM_KUBELET_ARGS="--hostname-override=old --v=2 --hostname-override={rig.node.name}"')
+    status, log = sync(rig, NODE_NAME=None)
+    assert status == 0, log
+    rig.verify()
+
+
 def test_openshifts_kubelet_conf_is_not_settled_for(rig, root):
     put(root / KUBELETS["kubeadm"], "kind: KubeletConfiguration\nmaxPods: 250\n")
     daemon = rig.launch()

@@ -215,6 +215,16 @@ def test_proxy_carries_the_connection_and_sees_no_credential(rig, way):
     assert rig.proxy.token.encode() not in b"".join(tunnel.greetings) and "secret" not in log
 
 
+@pytest.mark.parametrize("bypass", ["*.0.0.1,kubernetes.example:{port}", "*.example"])
+def test_proxy_variables_are_read_as_kubectl_reads_them(rig, bypass):
+    server = f"https://kubernetes.example:{rig.cluster.port}"
+    nowhere = f"http://127.0.0.1:{free_port()}"
+    configure(rig, {"server": server})
+    for env in ({"HTTPS_PROXY": nowhere, "NO_PROXY": bypass.format(port=rig.cluster.port)},
+                {"ALL_PROXY": nowhere}):
+        assert "resolve host: kubernetes.example" in sync(rig, env=env, status=3)
+
+
 def test_proxy_variable_does_not_apply_to_this_machine(rig):
     sync(rig, env={"HTTPS_PROXY": f"http://127.0.0.1:{free_port()}"})
     rig.verify()

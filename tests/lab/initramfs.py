@@ -1,5 +1,6 @@
 """The guest's first root file system, made from this machine's programs."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -11,12 +12,15 @@ from .paths import program
 from .process import output_of
 
 SCRIPTS = Path(__file__).parent / "boot"
+ON_DEMAND = "libcurl.so.4"  # the agent opens it by name, and it brings libcrypto
 KMOD_TOOLS = ("modprobe", "insmod", "rmmod", "lsmod", "modinfo", "depmod")
 
 
 def libraries_of(binary: Path) -> list[Path]:
     """The shared libraries and loader that a program needs; none for a static one."""
-    listing = subprocess.run(["ldd", binary], capture_output=True, text=True).stdout
+    on_demand = ON_DEMAND if ON_DEMAND.encode() in binary.read_bytes() else ""
+    listing = subprocess.run(["ldd", binary], capture_output=True, text=True,
+                             env={**os.environ, "LD_PRELOAD": on_demand}).stdout
     return [Path(path) for path in re.findall(r"(/\S+) \(0x", listing)]
 
 

@@ -7,6 +7,7 @@ FILES = {
     SETTINGS,
     "/etc/driverlabel/rules.d",
     "/usr/bin/driverlabel",
+    "/usr/bin/kubectl-driverlabel",
     "/usr/share/bash-completion/completions/driverlabel",
     "/usr/share/man/man1/driverlabel.1",
     "/usr/share/man/man5/driverlabel-rules.5",
@@ -27,6 +28,11 @@ def test_deb_has_every_file_and_keeps_edited_settings(deb, version):
     assert names(line.split()[5][1:] for line in listing) >= FILES
     assert output_of("dpkg-deb", "--info", deb, "conffiles").split() == [SETTINGS]
     assert output_of("dpkg-deb", "--field", deb, "Version").strip() == version
+
+
+def test_deb_depends_on_the_libraries_that_are_loaded_on_demand(deb):
+    depends = output_of("dpkg-deb", "--field", deb, "Depends")
+    assert "libcurl4" in depends and "libssl3" in depends
 
 
 def test_rpm_has_every_file_and_keeps_edited_settings(rpm, version, tmp_path):
