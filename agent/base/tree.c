@@ -208,6 +208,10 @@ static void build_scalar(struct builder *builder, struct tree_node *node, const 
 			      "YAML reads a leading ! as a tag; quote the value");
 	else if (node->is_plain && text_starts_with(text, NO_BREAK_SPACE))
 		problem_error(builder->problems, node, NO_BREAK_ADVICE);
+	else if (node->is_plain && text_ends_with(text, NO_BREAK_SPACE))
+		problem_warning(
+			builder->problems, node,
+			"this value ends with a no-break space, which is part of it; remove that");
 	grow(builder, node, 0, event->data.scalar.length);
 }
 

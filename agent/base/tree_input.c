@@ -53,7 +53,27 @@ static void report_no_break_space(const struct tree_input *input, struct problem
 
 	struct tree_node at = position_of(input->text, found);
 
-	problem_error(problems, &at, NO_BREAK_ADVICE);
+	if (at.line <= input->yaml.problem_mark.line + 1)
+		problem_error(problems, &at, NO_BREAK_ADVICE);
+}
+
+/* YAML takes such a comment for text, and stumbles only on a later line. */
+static void report_slash_comment(const struct tree_input *input, struct problems *problems)
+{
+	const char *end = input->text + input->length;
+	bool starts_line = true;
+
+	for (const char *c = input->text; c + 1 < end; c++) {
+		if (starts_line && c[0] == '/' && c[1] == '/') {
+			struct tree_node at = position_of(input->text, c);
+
+			if (at.line <= input->yaml.problem_mark.line + 1)
+				problem_error(problems, &at,
+					      "a comment starts with #, not with //");
+			return;
+		}
+		starts_line = *c == '\n' || (starts_line && (*c == ' ' || *c == '\t'));
+	}
 }
 
 static void must_succeed(int succeeded)
@@ -161,8 +181,10 @@ bool tree_input_next(struct tree_input *input, yaml_event_t *event, struct probl
 	}
 	if (yaml_parser_parse(&input->yaml, event))
 		return true;
-	report_syntax_error(input, problems);
+	/* The likely causes come first, since some callers show only one error. */
 	report_no_break_space(input, problems);
+	report_slash_comment(input, problems);
+	report_syntax_error(input, problems);
 	return false;
 }
 

@@ -107,6 +107,27 @@ TEST(errors_have_a_position_and_a_cause)
 		expect_part(parsed((*row)[0], strlen((*row)[0])), (*row)[1], (*row)[0]);
 }
 
+TEST(the_likely_cause_of_a_syntax_error_comes_first)
+{
+	static const char *const rows[][2] = {
+		{ "a:\u00a01\nb: 2", "f:1:3: YAML does not take a no-break space" },
+		{ "{\n // why\n \"a\": 1,\n \"b\": 2\n}", "f:2:2: a comment starts with #" },
+		{ "a: [1\nb: 2\nc: \u00a0", "f:2:2: did not find" },
+	};
+
+	EACH(row, rows) {
+		AUTO_FREE char *errors = parsed((*row)[0], strlen((*row)[0]));
+
+		expect_text(xstrndup(errors, strlen((*row)[1])), (*row)[1], (*row)[0]);
+	}
+}
+
+TEST(an_invisible_end_of_a_value_gets_a_warning)
+{
+	expect_part(problems_of("rules:\n- name: a\n  paths: /dev/kvm\u00a0\n"),
+		    ":3:10: this value ends with a no-break space", "a path");
+}
+
 static char *parsed_at_depth(size_t depth)
 {
 	AUTO_FREE char *text = xcalloc(2 * depth);
