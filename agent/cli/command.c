@@ -1,6 +1,9 @@
 #include "cli/command.h"
 
+#include <errno.h>
+
 #include "base/log.h"
+#include "facts/recording.h"
 
 struct catalogue *command_load_rules(const struct rule_sources *sources)
 {
@@ -8,6 +11,24 @@ struct catalogue *command_load_rules(const struct rule_sources *sources)
 
 	catalogue_log_problems(catalogue);
 	return catalogue->errors.count ? NULL : TAKE(catalogue);
+}
+
+bool command_read_recording(const char *path, struct facts *facts, struct strv *errors)
+{
+	CLEANUP(problems_clear) struct problems problems = { .file = path };
+	CLEANUP(buffer_clear) struct buffer text = {};
+	int err = file_read(text_equal(path, "-") ? "/dev/stdin" : path, RECORDING_MAX_SIZE, &text);
+
+	if (err == -EFBIG)
+		problem_error(&problems, NULL, "larger than the limit of %zu MiB",
+			      RECORDING_MAX_SIZE / MIB);
+	else if (err)
+		problem_error(&problems, NULL, "%s", strerror(-err));
+	else
+		recording_read(text.text, text.length, facts, &problems);
+	FOREACH(error, problems.errors)
+		strv_add(errors, *error);
+	return !problems.errors.count;
 }
 
 void print_line(const char *format, ...)

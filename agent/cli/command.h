@@ -24,5 +24,8 @@ extern const struct command probe_command, facts_command, sync_command, run_comm
 /* Logs the problems, and returns NULL if there is an error among them. */
 struct catalogue *command_load_rules(const struct rule_sources *sources);
 
+/* "-" is standard input. False if it added errors. The caller clears the facts either way. */
+bool command_read_recording(const char *path, struct facts *facts, struct strv *errors);
+
 /* A line on standard output, with anything that could upset a terminal escaped. */
 void print_line(const char *format, ...) PRINTF(1, 2);

@@ -31,16 +31,18 @@ struct option_row {
 
 /* clang-format off */
 static const struct option_row rows[] = {
-	{ "output", "FORMAT", OPTION_TEXT, AT(output), COMMAND_PROBE | COMMAND_STATUS,
+	{ "output", "FORMAT", OPTION_TEXT, AT(output), COMMAND_PROBE | COMMAND_CHECK | COMMAND_STATUS,
 	  "table or json; for probe, also labels", "table", 'o' },
 	{ "selector", "SELECTOR", OPTION_TEXT, AT(selector), COMMAND_STATUS,
 	  "only the Nodes with these labels", NULL, 'l' },
 	{ "wait", "DURATION", OPTION_DURATION, AT(wait), COMMAND_PROBE,
 	  "wait this long for the named rules to be ready" },
-	{ "facts", "FILE", OPTION_TEXT, AT(facts), COMMAND_PROBE,
+	{ "facts", "PATH", OPTION_TEXT, AT(facts), COMMAND_PROBE | COMMAND_CHECK,
 	  "evaluate recorded facts, not this machine" },
 	{ "against", "OLD", OPTION_PATHS, AT(against), COMMAND_CHECK,
-	  "list the label keys that only these rules publish" },
+	  "list what would be lost by leaving these rules" },
+	{ "strict", NULL, OPTION_SWITCH, AT(strict), COMMAND_CHECK,
+	  "fail on a warning too" },
 	{ "dry-run", NULL, OPTION_SWITCH, AT(dry_run), COMMAND_SYNC | COMMAND_PRUNE,
 	  "print the changes, and exit 1 if there are any" },
 	{ "all-nodes", NULL, OPTION_SWITCH, AT(all_nodes), COMMAND_PRUNE,
@@ -227,6 +229,14 @@ int options_finish(struct options *options, enum command_id command, char **erro
 bool options_name_one_node(const struct options *options)
 {
 	return text_equal(options->agent.node_name_origin, "--node-name");
+}
+
+bool options_has_flag(const struct options *options, const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		if (text_equal(rows[i].name, name))
+			return options->given >> i & 1;
+	return false;
 }
 
 void options_print(FILE *out, enum command_id command)

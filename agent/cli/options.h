@@ -26,6 +26,7 @@ struct options {
 	const char *selector, *stale, *max_stale;
 	usec_t wait;
 	bool no_builtin_rules, dry_run, all_nodes, verbose, help, version;
+	bool strict;
 	uint64_t given; /* a bit for each row of the table */
 };
 
@@ -35,5 +36,7 @@ int options_parse(struct options *options, int argc, char **argv, char **error);
 int options_finish(struct options *options, enum command_id command, char **error);
 /* Whether --node-name was given as a flag. Its variable is the agent's, and narrows no list. */
 bool options_name_one_node(const struct options *options);
+/* Whether it was on the command line, and did not come from a variable or a default. */
+bool options_has_flag(const struct options *options, const char *name);
 void options_print(FILE *out, enum command_id command);
 void options_clear(struct options *options);

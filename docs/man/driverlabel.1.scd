@@ -38,7 +38,8 @@ listed in the Node's annotation _driverlabel/owned-labels_.
 	labels of skipped rules stay. Stop the daemon first.
 
 *check* [_PATH_...]
-	Validate rule files; by default, those of *--rules*.
+	Validate rule files; by default, those of *--rules*. It ends with how many
+	imported rules run and how many are skipped.
 
 *status* [_RULE_...]
 	Count, for each rule, the Nodes on which it is ready, and list the agents
@@ -101,15 +102,27 @@ with *=false*.
 	List the label keys that the rules in _OLD_ publish and these do not, and
 	exit 1 if there are any. Repeatable.
 
+<<<<<<< HEAD
 ## For status
 
 *-l*, *--selector* _SELECTOR_
 	Read only the Nodes with these labels, written as for kubectl. The flag
 	*--node-name* selects one Node.
+=======
+*--facts* _PATH_
+	With *--against*, list the labels that each recorded machine would lose or
+	gain. _PATH_ is a recording, or a directory of recordings named \*.json.
+	The exit status is 1 if a machine would lose a label or its value, and 3
+	if a recording lacks the facts to tell.
+
+*--strict*
+	Exit 2 if there is a warning.
+>>>>>>> cf0ada3 (Try a change of rules on recorded machines with check --facts)
 
 *-o*, *--output* _FORMAT_
 	*table* (the default) or *json*.
 
+<<<<<<< HEAD
 *--timeout* _DURATION_
 	Give up on the list of Nodes after this long. The default is 30s.
 
@@ -125,6 +138,8 @@ with *=false*.
 	Change nothing, and exit 1, if more Nodes than this are stale. The default
 	is 10% of the Nodes that have a heartbeat, and at least one Node.
 
+=======
+>>>>>>> cf0ada3 (Try a change of rules on recorded machines with check --facts)
 ## For sync, prune and run
 
 *--dry-run*
