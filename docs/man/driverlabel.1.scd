@@ -102,13 +102,6 @@ with *=false*.
 	List the label keys that the rules in _OLD_ publish and these do not, and
 	exit 1 if there are any. Repeatable.
 
-<<<<<<< HEAD
-## For status
-
-*-l*, *--selector* _SELECTOR_
-	Read only the Nodes with these labels, written as for kubectl. The flag
-	*--node-name* selects one Node.
-=======
 *--facts* _PATH_
 	With *--against*, list the labels that each recorded machine would lose or
 	gain. _PATH_ is a recording, or a directory of recordings named \*.json.
@@ -117,12 +110,19 @@ with *=false*.
 
 *--strict*
 	Exit 2 if there is a warning.
->>>>>>> cf0ada3 (Try a change of rules on recorded machines with check --facts)
 
 *-o*, *--output* _FORMAT_
 	*table* (the default) or *json*.
 
-<<<<<<< HEAD
+## For status
+
+*-l*, *--selector* _SELECTOR_
+	Read only the Nodes with these labels, written as for kubectl. The flag
+	*--node-name* selects one Node.
+
+*-o*, *--output* _FORMAT_
+	*table* (the default) or *json*.
+
 *--timeout* _DURATION_
 	Give up on the list of Nodes after this long. The default is 30s.
 
@@ -138,8 +138,6 @@ with *=false*.
 	Change nothing, and exit 1, if more Nodes than this are stale. The default
 	is 10% of the Nodes that have a heartbeat, and at least one Node.
 
-=======
->>>>>>> cf0ada3 (Try a change of rules on recorded machines with check --facts)
 ## For sync, prune and run
 
 *--dry-run*
