@@ -42,7 +42,7 @@ bool fleet_node_read(json_object *object, struct fleet_node *node)
 static bool on_object(void *data, json_object *object)
 {
 	struct visitor *visitor = data;
-	time_t server_time = 0;
+	time_t server_time = visitor->listing.date;
 	struct fleet_node node;
 
 	if (!fleet_node_read(object, &node))
@@ -55,7 +55,7 @@ static bool on_object(void *data, json_object *object)
 static void on_progress(int fd, short what, void *data)
 {
 	struct visitor *visitor = data;
-	size_t remaining = 0;
+	size_t remaining = visitor->listing.remaining;
 
 	/* The server does not count what is left of a list that has a selector. */
 	if (remaining)

@@ -39,7 +39,8 @@ static void on_page(void *data, const struct response *response)
 {
 	struct listing *listing = data;
 	const char *kind = text_or(json_member_string(response->body, "kind"), "");
-	const char *next = json_member_string(json_member(response->body, "metadata"), "continue");
+	json_object *metadata = json_member(response->body, "metadata");
+	const char *next = json_member_string(metadata, "continue");
 
 	if (response->error || !text_ends_with(kind, "List")) {
 		note_failure(listing, text_or(response->error, "the reply is not a list"),
@@ -50,6 +51,8 @@ static void on_page(void *data, const struct response *response)
 	listing->failures = 0;
 	listing->retry_after = 0;
 	listing->date = response->date;
+	listing->remaining =
+		MAX(json_object_get_int(json_member(metadata, "remainingItemCount")), 0);
 	listing->version = resource_version_of(response->body);
 	text_assign(&listing->page, next && *next ? xstrdup(next) : NULL);
 

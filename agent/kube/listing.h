@@ -19,6 +19,7 @@ struct listing {
 	usec_t retry_after; /* what the server asked for with the error, if anything */
 	uint64_t version;   /* a watch from here misses nothing */
 	time_t date;	    /* the server's clock at the last page; 0 if it did not say */
+	size_t remaining;   /* objects after the last page; 0 if it did not say */
 
 	struct channel *channel;
 	struct event *next, *deadline;
