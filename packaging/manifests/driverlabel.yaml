@@ -114,6 +114,18 @@ spec:
       expression: object.spec.?taints.orValue([])
     - name: oldTaints
       expression: oldObject.spec.?taints.orValue([])
+    # The state annotation records the key of the agent's taint, so that the taint can still be
+    # lifted after taintKey has changed. So that this is no loophole, it can gain no other key.
+    - name: oldRecordedTaints
+      expression: >-
+        variables.oldAnnotations[?'driverlabel/state'].orValue('')
+        .find('"readinessTaints":[^]]*').replace('"readinessTaints":[', '').findAll('[^",]+')
+    - name: recordedTaints
+      expression: >-
+        variables.annotations[?'driverlabel/state'].orValue('')
+        .find('"readinessTaints":[^]]*').replace('"readinessTaints":[', '').findAll('[^",]+')
+    - name: ownTaints
+      expression: variables.oldRecordedTaints + ["driverlabel/not-ready"]
     - name: conditions
       expression: object.status.?conditions.orValue([])
     - name: oldConditions
@@ -133,8 +145,9 @@ spec:
       reason: Forbidden
       message: driverlabel may change no annotation but driverlabel/owned-labels, state and status
     - expression: >-
-        variables.taints.all(t, t.key == 'driverlabel/not-ready' || t in variables.oldTaints) &&
-        variables.oldTaints.all(t, t.key == 'driverlabel/not-ready' || t in variables.taints)
+        variables.taints.all(t, t.key in variables.ownTaints || t in variables.oldTaints) &&
+        variables.oldTaints.all(t, t.key in variables.ownTaints || t in variables.taints) &&
+        variables.recordedTaints.all(k, k in variables.ownTaints)
       reason: Forbidden
       message: driverlabel may change no taint but driverlabel/not-ready
     - expression: variables.taints.all(t, t in variables.oldTaints)
@@ -213,6 +226,22 @@ metadata:
 spec:
   policyName: driverlabel-events
   validationActions: [Deny]
+---
+# GKE admits a critical pod only in a namespace that has a quota for such pods.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: driverlabel
+  labels:
+    app.kubernetes.io/name: driverlabel
+    app.kubernetes.io/instance: "driverlabel"
+  namespace: driverlabel
+spec:
+  hard:
+    pods: 1M
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-node-critical]}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -327,7 +356,7 @@ spec:
           emptyDir: {}
         - name: host-0
           hostPath:
-            path: /dev
+            path: "/dev"
         - name: host-1
           hostPath:
-            path: /lib/modules
+            path: "/lib/modules"

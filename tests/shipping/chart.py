@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 from typing import Any, Iterable
 
 import yaml
@@ -14,9 +15,9 @@ NAME = NAMESPACE = "driverlabel"
 
 
 def render(values: dict | None = None, kubernetes: str = "1.34.0",
-           apis: Iterable[str] = ()) -> dict[str, dict]:
+           apis: Iterable[str] = (), chart: Path = CHART) -> dict[str, dict]:
     """The chart's objects, by KIND/NAME."""
-    text = output_of(program("helm"), "template", NAME, CHART, "--namespace", NAMESPACE,
+    text = output_of(program("helm"), "template", NAME, chart, "--namespace", NAMESPACE,
                      "--kube-version", kubernetes, *(f"--api-versions={api}" for api in apis),
                      "--values=-", input=json.dumps(values or {}))
     return {f"{each['kind']}/{each['metadata']['name']}": each
@@ -34,8 +35,8 @@ class Operator:
         return output_of(program("helm"), "--namespace", NAMESPACE, *arguments, env=self._env,
                          **options)
 
-    def kubectl(self, *arguments: Any) -> str:
-        return output_of(program("kubectl"), *arguments, env=self._env)
+    def kubectl(self, *arguments: Any, **options: Any) -> str:
+        return output_of(program("kubectl"), *arguments, env=self._env, **options)
 
     def install(self, values: dict | None = None, *flags: str) -> None:
         """Installs the chart, or upgrades the release to exactly these values."""

@@ -1,5 +1,6 @@
 """The chart's RBAC and admission policies, enforced by a real API server."""
 
+import json
 from typing import Iterator
 
 import pytest
@@ -260,3 +261,29 @@ def test_without_the_taint_value_the_taint_can_only_be_lifted(cluster, client, n
         Operator(cluster).install(VALUES)
         node.patch({"spec": {"taints": taints}})
         wait_for(lambda: not refusal(client, node.path, add))
+
+
+def recording(*keys: str) -> dict:
+    state = json.dumps({"readinessTaints": keys, "boot": "a"}, separators=(",", ":"))
+    return {"metadata": {"annotations": {"driverlabel/state": state}}}
+
+
+def test_state_cannot_claim_a_foreign_taint(client, node):
+    assert not refusal(client, node.path, recording(TAINT["key"]))
+    assert "no taint but" in refusal(client, node.path, recording(TAINT["key"], OTHER_TAINT["key"]))
+
+
+def test_taint_under_an_earlier_key_can_be_lifted_after_the_key_has_changed(cluster, client, node):
+    others = list(node.taints.values())
+    earlier = {**TAINT, "key": "example.com/earlier"}
+    chosen = {**TAINT, "key": "startup-taint.cluster-autoscaler.kubernetes.io/drivers"}
+    node.patch({**recording(earlier["key"]), "spec": {"taints": [*others, earlier, TAINT]}})
+    swap = {**recording(chosen["key"]), "spec": {"taints": [*others, chosen]}}
+    assert "no taint but" in refusal(client, node.path, swap)
+    Operator(cluster).install({**VALUES, "taintKey": chosen["key"]})
+    try:
+        wait_for(lambda: not refusal(client, node.path, swap))
+        assert "no taint but" in refusal(client, node.path, {"spec": {"taints": [chosen]}})
+    finally:
+        Operator(cluster).install(VALUES)
+        wait_for(lambda: refusal(client, node.path, swap))

@@ -1,5 +1,7 @@
 """What the chart renders, and that the plain manifests agree with it."""
 
+import shutil
+
 import pytest
 import yaml
 
@@ -30,7 +32,7 @@ def test_chart_has_the_version_of_the_agent(version):
 def test_plain_manifests_are_what_the_chart_generates(tmp_path):
     output_of(MANIFESTS / "generate", tmp_path)
     generated = list(tmp_path.rglob("*.yaml"))
-    assert len(generated) == 3
+    assert len(generated) == 4
     for file in generated:
         shipped = MANIFESTS / file.relative_to(tmp_path)
         assert (list(yaml.safe_load_all(shipped.read_text()))
@@ -49,10 +51,15 @@ def test_agent_has_no_privilege_and_can_write_nowhere():
         "/dev", "/lib/modules"]
 
 
-def test_agent_and_pruner_tolerate_the_agents_own_taint():
-    objects = render({"taint": True})
-    for name in ("DaemonSet/driverlabel", "Job/driverlabel-prune"):
-        assert objects[name]["spec"]["template"]["spec"]["tolerations"] == [{"operator": "Exists"}]
+def test_pruner_tolerates_the_agents_taint_but_not_a_dead_node():
+    objects = render({"taintKey": "example.com/starting", "tolerations": [
+        {"operator": "Exists"}, {"key": "dedicated", "operator": "Exists"},
+        {"key": "node.kubernetes.io/unreachable", "operator": "Exists"}]})
+    pod = objects["Job/driverlabel-prune"]["spec"]["template"]["spec"]
+    keys = [each["key"] for each in pod["tolerations"]]
+    assert {"example.com/starting", "driverlabel/not-ready", "dedicated"} <= set(keys)
+    assert not [key for key in keys if key.startswith("node.kubernetes.io/")]
+    assert "--taint-key=example.com/starting" in pod["containers"][0]["args"]
 
 
 def test_rule_text_reaches_the_agent_untouched():
@@ -65,10 +72,14 @@ def test_rule_text_reaches_the_agent_untouched():
 def test_agent_accepts_every_setting_that_the_chart_passes(node_agent, node):
     container, = agent_pod(render({
         "builtinRules": False, "taint": True, "verbose": True, "port": 19847,
-        "heartbeat": "5m", "resync": "1h", "grace": "90s"}))["containers"]
-    assert container["args"] == ["run", "--listen=:19847", "--taint", "--verbose",
-                                 "--heartbeat=5m", "--resync=1h", "--grace=90s"]
+        "heartbeat": "5m", "resync": "1h", "grace": "90s", "holdDown": "1s",
+        "extraArgs": ["--timeout=1m"],
+        "extraEnv": [{"name": "NO_COLOR", "value": "1"}]}))["containers"]
+    assert container["args"] == [
+        "run", "--listen=:19847", "--taint", "--verbose", "--heartbeat=5m", "--resync=1h",
+        "--grace=90s", "--hold-down=1s", "--timeout=1m"]
     env = {each["name"]: each["value"] for each in container["env"] if "value" in each}
+    assert env["NO_COLOR"] == "1"
     node.set_labels({"driverlabel/simple-kmod": "Ready"})
     node_agent.write_rules("rules: [{name: present, paths: [/dev/null]}]")
     node_agent.start(*container["args"][1:], env={**env, "DRIVERLABEL_HOST_ROOT": "/"})
@@ -84,7 +95,7 @@ def test_digest_wins_over_the_tag():
 
 def test_features_file_mode_gets_no_credential():
     objects = render({"featuresFile": {"enabled": True}}, apis=[MUTATING_POLICY.format("v1")])
-    assert kinds(objects) == {"ServiceAccount", "ConfigMap", "DaemonSet"}
+    assert kinds(objects) == {"ServiceAccount", "ConfigMap", "DaemonSet", "ResourceQuota"}
     assert agent_pod(objects)["automountServiceAccountToken"] is False
 
 
@@ -114,11 +125,91 @@ def test_openshift_constraints_cover_the_pod(features_file):
                      apis=["security.openshift.io/v1"])
     constraints, pod = objects["SecurityContextConstraints/driverlabel"], agent_pod(objects)
     assert constraints["runAsUser"]["uid"] == pod["securityContext"]["runAsUser"]
-    assert (constraints["seLinuxContext"]["seLinuxOptions"]
-            == pod["securityContext"]["seLinuxOptions"])
+    assert constraints["seLinuxContext"]["seLinuxOptions"] == {"type": "spc_t"}
+    assert "seLinuxOptions" not in pod["securityContext"], "a type without a level is refused"
     assert constraints["allowHostNetwork"] == constraints["allowHostPorts"] == pod["hostNetwork"]
     assert {key for volume in pod["volumes"] for key in volume} <= {"name", *constraints["volumes"]}
     assert objects["Role/driverlabel-scc"]["rules"][0]["resourceNames"] == ["driverlabel"]
+
+
+def test_selinux_options_go_to_the_pod_or_on_openshift_to_its_constraints():
+    values = {"seLinuxOptions": {"type": "agent_t"}}
+    assert agent_pod(render(values))["securityContext"]["seLinuxOptions"] == {"type": "agent_t"}
+    objects = render(values, apis=["security.openshift.io/v1"])
+    constraints = objects["SecurityContextConstraints/driverlabel"]
+    assert constraints["seLinuxContext"]["seLinuxOptions"] == {"type": "agent_t"}
+    assert "seLinuxOptions" not in agent_pod(objects)["securityContext"]
+
+
+@pytest.mark.parametrize("strategy, expected", [
+    ({}, {"rollingUpdate": {"maxUnavailable": "10%"}}),
+    ({"type": "OnDelete"}, {"type": "OnDelete"}),
+    ({"rollingUpdate": {"maxUnavailable": 2}}, {"rollingUpdate": {"maxUnavailable": 2}}),
+])
+def test_update_strategy(strategy, expected):
+    daemonset = render({"updateStrategy": strategy})["DaemonSet/driverlabel"]
+    assert daemonset["spec"]["updateStrategy"] == expected
+
+
+def host_mounts(values: dict) -> dict[str, dict]:
+    """By the path on the host."""
+    pod = agent_pod(render(values))
+    mounts = {each["name"]: each for each in pod["containers"][0]["volumeMounts"]}
+    return {each["hostPath"]["path"]: mounts[each["name"]]
+            for each in pod["volumes"] if "hostPath" in each}
+
+
+@pytest.mark.parametrize("text", [
+    "kind: NodeFeatureRule\nspec: {rules: [{name: a, matchFeatures: []}]}",
+    '{"rules": [{"name": "a", "kernel": {"config": {"KVM": "y"}}}]}'])
+def test_rules_that_read_the_system_get_its_files(text):
+    mounts = host_mounts({"rules": {"a.yaml": text}})
+    assert {"/etc/os-release", "/boot", "/lib", "/usr/lib"} <= set(mounts)
+
+
+def test_later_entry_for_a_path_replaces_the_earlier():
+    mounts = host_mounts({"extraHostPaths": [
+        {"path": "/lib/modules/", "source": "/run/modules",
+         "mountPropagation": "HostToContainer"}]})
+    assert set(mounts) == {"/dev", "/run/modules"}
+    assert mounts["/run/modules"] == {"name": "host-1", "mountPath": "/host/lib/modules",
+                                      "readOnly": True, "mountPropagation": "HostToContainer"}
+
+
+DEFAULTS = yaml.safe_load((CHART / "values.yaml").read_text())
+CONTAINERS = {key: value for key, value in DEFAULTS.items() if isinstance(value, (dict, list))}
+# For these, null means none. Any other group of settings falls back to its defaults.
+CLEARABLE = {"hostPaths", "nodeSelector", "tolerations", "resources"}
+
+
+@pytest.fixture(params=["alone", "as a dependency"])
+def render_either_way(request, tmp_path):
+    if request.param == "alone":
+        return render
+    shutil.copytree(CHART, tmp_path / "charts/driverlabel")
+    (tmp_path / "Chart.yaml").write_text(yaml.safe_dump({
+        "apiVersion": "v2", "name": "parent", "version": "1.0.0", "dependencies": [
+            {"name": "driverlabel", "version": "*", "condition": "driverlabel.enabled"}]}))
+    return lambda values: render({"driverlabel": values, "global": {"a": "b"}}, chart=tmp_path)
+
+
+def test_null_for_a_group_of_settings_gives_its_defaults(render_either_way):
+    assert render_either_way(dict.fromkeys(CONTAINERS.keys() - CLEARABLE)) == render()
+    inner = {group: {key: None for key, value in keys.items() if isinstance(value, (dict, list))}
+             for group, keys in CONTAINERS.items()
+             if isinstance(keys, dict) and group not in CLEARABLE}
+    assert render_either_way(inner) == render()
+
+
+def test_null_clears_what_is_passed_to_the_pod(render_either_way):
+    pod = agent_pod(render_either_way({**dict.fromkeys(CLEARABLE), "podLabels": {"a": None}}))
+    assert not {"nodeSelector", "tolerations"} & set(pod)
+    assert pod["containers"][0]["resources"] == {}
+    assert not [volume for volume in pod["volumes"] if "hostPath" in volume]
+
+
+def test_chart_can_be_turned_off(render_either_way):
+    assert render_either_way({"enabled": False}) == {}
 
 
 @pytest.mark.parametrize("values, complaint", [
@@ -128,6 +219,10 @@ def test_openshift_constraints_cover_the_pod(features_file):
     ({"heartbeat": "often"}, "heartbeat"),
     ({"admission": {"allowedLabels": ["*"]}}, "allowedLabels"),
     ({"admission": {"allowedLabels": ["node-role.kubernetes.io/*"]}}, "belongs to Kubernetes"),
+    ({"taintKey": "not a key"}, "taintKey"),
+    ({"taintKey": "node.kubernetes.io/unschedulable"}, "belongs to Kubernetes"),
+    ({"updateStrategy": {"rollingUpdate": {"maxSurge": 1}}}, "must not share a node"),
+    ({"extraHostPaths": [{"path": "/a", "mountPropagation": "Bidirectional"}]}, "mountPropagation"),
     ({"taint": True, "featuresFile": {"enabled": True}}, "need the API server"),
 ])
 def test_bad_values_are_refused(values, complaint):

@@ -1,3 +1,6 @@
+# Set it to false to render nothing, as when this chart is a dependency of another.
+enabled: true
+
 # No image is published. Build one with `make image`, push it, and name it here.
 image:
   repository: localhost/driverlabel
@@ -17,13 +20,19 @@ imagePullSecrets: []
 rules: {}
 builtinRules: true
 
-# Keep driverlabel/not-ready:NoSchedule on a Node while a required rule is not ready.
+# Keep a NoSchedule taint on a Node while a required rule is not ready.
 taint: false
+# For cluster-autoscaler: startup-taint.cluster-autoscaler.kubernetes.io/drivers
+taintKey: driverlabel/not-ready
 # Durations such as 90s or 5m. Empty means the agent's default.
 heartbeat: ""   # refresh the DriversReady condition this often; default never
 resync: ""      # rescan this often without an event
 grace: ""       # keep the labels of a rule whose probe fails for this long
+holdDown: ""    # delay the return of a flapping driver by this much
 verbose: false
+# More flags for `driverlabel run`, and more entries for the container's `env`.
+extraArgs: []
+extraEnv: []
 
 # Hand the labels to Node Feature Discovery in a file. The agent then gets no credential.
 featuresFile:
@@ -43,7 +52,9 @@ admission:
 uninstall:
   # Leave the labels, the condition and the taint on the Nodes.
   keepLabels: false
-  # Prune only when every agent's pod is gone. A pod on a dead node holds this up.
+  # The pruning Job gives up after this long. Keep it below `helm uninstall --timeout`, 5m by default.
+  deadlineSeconds: 240
+  # Has no effect: the agents lose their rights before the Job starts, so it need not wait for them.
   waitForAgents: true
 
 # Network and InfiniBand devices are visible only in the host's network namespace.
@@ -55,9 +66,18 @@ port: 9847
 hostPaths:
   - path: /dev
   - path: /lib/modules
-# More of them, for your own `paths` checks. `type` is a hostPath type.
+# Mounted as well when a rule may read the operating system's release or the kernel's configuration:
+# with NodeFeatureRules, a `config` check, or rulesFromConfigMaps.
+systemHostPaths:
+  - {path: /etc/os-release, type: File}
+  - {path: /boot}
+  - {path: /lib}
+  - {path: /usr/lib}
+# More of them, for your own `paths` checks. `type` is a hostPath type. With `mountPropagation:
+# HostToContainer` the agent follows mounts below the path. `source` mounts another of the host's
+# paths in its place.
 #   extraHostPaths:
-#     - {path: /run/nvidia/validations, type: DirectoryOrCreate}
+#     - {path: /run/nvidia, type: DirectoryOrCreate, mountPropagation: HostToContainer}
 extraHostPaths: []
 
 # Both need the Prometheus Operator. `labels` are for its selectors.
@@ -67,7 +87,9 @@ monitoring:
   interval: 60s
   labels: {}
 
-# Used only on OpenShift.
+# For nodes that enforce SELinux, such as {type: spc_t}. On OpenShift these go into the
+# SecurityContextConstraints, whose type is otherwise openshift.seLinuxType.
+seLinuxOptions: {}
 openshift:
   seLinuxType: spc_t
 
@@ -77,6 +99,8 @@ affinity: {}
 tolerations:
   - operator: Exists
 priorityClassName: system-node-critical
+# Bring a ResourceQuota for a critical class, without which GKE creates no pod.
+priorityQuota: true
 resources:
   requests:
     cpu: 5m
@@ -85,5 +109,7 @@ resources:
     memory: 128Mi
 # Two agents must not share a node, so there is no surge.
 maxUnavailable: 10%
+# The DaemonSet's, such as {type: OnDelete}. The default is a rolling update.
+updateStrategy: {}
 podLabels: {}
 podAnnotations: {}

@@ -44,7 +44,9 @@ metadata:
     app.kubernetes.io/instance: "driverlabel"
   namespace: driverlabel
 spec:
-  backoffLimit: 3
+  backoffLimit: 1
+  activeDeadlineSeconds: 240
+  ttlSecondsAfterFinished: 600
   template:
     metadata:
       labels:
@@ -56,21 +58,17 @@ spec:
       restartPolicy: Never
       enableServiceLinks: false
       dnsPolicy: Default
+      tolerations:
+      - key: driverlabel/not-ready
+        operator: Exists
+      - key: CriticalAddonsOnly
+        operator: Exists
+      - key: node-role.kubernetes.io/control-plane
+        operator: Exists
+      - key: node-role.kubernetes.io/master
+        operator: Exists
       nodeSelector:
         kubernetes.io/os: linux
-      tolerations:
-      - operator: Exists
-      priorityClassName: system-node-critical
-      # All Linux nodes are one domain, so this pod waits until no agent is left anywhere.
-      affinity:
-        podAntiAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-            - topologyKey: kubernetes.io/os
-              labelSelector:
-                matchLabels:
-                  app.kubernetes.io/name: driverlabel
-                  app.kubernetes.io/instance: "driverlabel"
-                  app.kubernetes.io/component: agent
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -81,7 +79,17 @@ spec:
           imagePullPolicy: IfNotPresent
           # With no rules it removes just what each Node records as owned, which spares the
           # labels of skipped rules.
-          args: [prune, --all-nodes, --no-builtin-rules, --timeout=10m]
+          args:
+            - prune
+            - --all-nodes
+            - --no-builtin-rules
+          env:
+            - name: DRIVERLABEL_STALE
+              valueFrom:
+                configMapKeyRef:
+                  name: driverlabel-installed
+                  key: pruneOnlyNodesSilentFor
+                  optional: true
           resources:
             requests: {cpu: 5m, memory: 16Mi}
           securityContext:

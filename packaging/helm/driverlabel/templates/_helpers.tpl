@@ -36,13 +36,61 @@ securityContext:
     drop: [ALL]
 {{- end }}
 
-{{/* Where the agents may run. The pruning Job runs there too. */}}
-{{- define "driverlabel.placement" -}}
-{{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
-{{- with get $.Values $field }}
+{{/* The named values that are not empty, as fields of a pod. Takes (list $ NAME...). */}}
+{{- define "driverlabel.podFields" -}}
+{{- range $field := rest . }}
+{{- with get (first $).Values $field }}
 {{ dict $field . | toYaml }}
 {{- end }}
 {{- end }}
+{{- end }}
+
+{{- define "driverlabel.isCritical" -}}
+{{- if has .Values.priorityClassName (list "system-node-critical" "system-cluster-critical") }}true{{ end }}
+{{- end }}
+
+{{- define "driverlabel.prunes" -}}
+{{- if not (or .Values.uninstall.keepLabels .Values.featuresFile.enabled) }}true{{ end }}
+{{- end }}
+
+{{/* The --taint-key flag as a list item, unless the key is the agent's default. */}}
+{{- define "driverlabel.taintKeyFlag" -}}
+{{- if ne .Values.taintKey "driverlabel/not-ready" -}}
+- --taint-key={{ .Values.taintKey }}
+{{- end }}
+{{- end }}
+
+{{/*
+Where a Job may run. It needs one live node, so it takes only those of the agents' tolerations that
+name a key, and none for the taints with which Kubernetes marks a node in trouble. It has no
+critical class, because Helm has deleted the quota by the time that a hook runs.
+*/}}
+{{- define "driverlabel.jobPlacement" -}}
+{{- $tolerations := list }}
+{{- range uniq (list "driverlabel/not-ready" .Values.taintKey "CriticalAddonsOnly" "node-role.kubernetes.io/control-plane" "node-role.kubernetes.io/master") }}
+{{- $tolerations = append $tolerations (dict "key" . "operator" "Exists") }}
+{{- end }}
+{{- range .Values.tolerations }}
+{{- if and .key (not (hasPrefix "node.kubernetes.io/" (toString .key))) }}
+{{- $tolerations = append $tolerations . }}
+{{- end }}
+{{- end }}
+{{- dict "tolerations" $tolerations | toYaml }}
+{{- include "driverlabel.podFields" (list . "imagePullSecrets" "nodeSelector") }}
+{{- if not (include "driverlabel.isCritical" .) }}
+{{- include "driverlabel.podFields" (list . "priorityClassName") }}
+{{- end }}
+{{- end }}
+
+{{- define "driverlabel.updateStrategy" -}}
+{{- $strategy := deepCopy (.Values.updateStrategy | default dict) }}
+{{- if ne ($strategy.type | default "") "OnDelete" }}
+{{- include "driverlabel.fill" (list $strategy (dict "rollingUpdate" (dict "maxUnavailable" .Values.maxUnavailable))) }}
+{{- if not (has (toString ($strategy.rollingUpdate.maxSurge | default 0)) (list "0" "0%")) }}
+{{- fail "updateStrategy: maxSurge must be 0, because two agents must not share a node" }}
+{{- end }}
+{{- end }}
+{{- toYaml $strategy }}
 {{- end }}
 
 {{- define "driverlabel.openshift" -}}
@@ -69,5 +117,5 @@ securityContext:
 name: {{ include "driverlabel.name" . }}
 namespace: {{ .Release.Namespace }}
 labels:
-  {{- merge (include "driverlabel.labels" . | fromYaml) .Values.monitoring.labels | toYaml | nindent 2 }}
+  {{- merge (include "driverlabel.labels" . | fromYaml) (.Values.monitoring.labels | default dict) | toYaml | nindent 2 }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if include "driverlabel.enabled" . }}
 {{- if .Values.monitoring.alerts }}
 {{- $name := include "driverlabel.name" . }}
 {{- $job := printf "job=%q" $name }}
@@ -62,4 +63,5 @@ spec:
           annotations:
             summary: Some nodes have no agent.
             description: Their labels are not kept true. Look at the DaemonSet {{ .Release.Namespace }}/{{ $name }}.
+{{- end }}
 {{- end }}

@@ -15,6 +15,7 @@ variables:
     expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
 {{- end }}
 
+{{- if include "driverlabel.enabled" . }}
 {{- if and .Values.admission.confine (not .Values.featuresFile.enabled) }}
 {{- if semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version }}
 {{- fail "confining the agent needs Kubernetes 1.30; set admission.confine=false to let its token change any Node" }}
@@ -77,6 +78,16 @@ spec:
       expression: object.spec.?taints.orValue([])
     - name: oldTaints
       expression: oldObject.spec.?taints.orValue([])
+    # The state annotation records the key of the agent's taint, so that the taint can still be
+    # lifted after taintKey has changed. So that this is no loophole, it can gain no other key.
+    {{- range $name, $annotations := dict "recordedTaints" "annotations" "oldRecordedTaints" "oldAnnotations" }}
+    - name: {{ $name }}
+      expression: >-
+        variables.{{ $annotations }}[?'driverlabel/state'].orValue('')
+        .find('"readinessTaints":[^]]*').replace('"readinessTaints":[', '').findAll('[^",]+')
+    {{- end }}
+    - name: ownTaints
+      expression: variables.oldRecordedTaints + {{ list "driverlabel/not-ready" .Values.taintKey | uniq | toJson }}
     - name: conditions
       expression: object.status.?conditions.orValue([])
     - name: oldConditions
@@ -96,10 +107,11 @@ spec:
       reason: Forbidden
       message: driverlabel may change no annotation but driverlabel/owned-labels, state and status
     - expression: >-
-        variables.taints.all(t, t.key == 'driverlabel/not-ready' || t in variables.oldTaints) &&
-        variables.oldTaints.all(t, t.key == 'driverlabel/not-ready' || t in variables.taints)
+        variables.taints.all(t, t.key in variables.ownTaints || t in variables.oldTaints) &&
+        variables.oldTaints.all(t, t.key in variables.ownTaints || t in variables.taints) &&
+        variables.recordedTaints.all(k, k in variables.ownTaints)
       reason: Forbidden
-      message: driverlabel may change no taint but driverlabel/not-ready
+      message: driverlabel may change no taint but {{ .Values.taintKey }}
     {{- if .Values.taint }}
     - expression: variables.taints.all(t, t in variables.oldTaints || t.effect == 'NoSchedule')
       reason: Forbidden
@@ -149,5 +161,6 @@ metadata:
 spec:
   policyName: {{ include "driverlabel.name" $ }}{{ . }}
   validationActions: [Deny]
+{{- end }}
 {{- end }}
 {{- end }}

@@ -1,13 +1,16 @@
+{{- if include "driverlabel.enabled" . }}
 {{- $name := include "driverlabel.name" . }}
 {{- $features := .Values.featuresFile }}
-{{- $hostPaths := concat .Values.hostPaths .Values.extraHostPaths }}
-{{- $annotations := deepCopy .Values.podAnnotations }}
+{{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
 {{- if include "driverlabel.openshift" . }}
 {{- $_ := set $annotations "openshift.io/required-scc" $name }}
 {{- end }}
 {{- if and $features.enabled (or .Values.taint .Values.heartbeat) }}
 {{- fail "taint and heartbeat need the API server, which the agent does not contact with featuresFile.enabled" }}
-{{- end -}}
+{{- end }}
+{{- if regexMatch "^node(-role)?[.]kubernetes[.]io/" .Values.taintKey }}
+{{- fail (printf "taintKey: %s belongs to Kubernetes" .Values.taintKey) }}
+{{- end }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -18,12 +21,11 @@ spec:
     matchLabels:
       {{- include "driverlabel.agentLabels" . | nindent 6 }}
   updateStrategy:
-    rollingUpdate:
-      maxUnavailable: {{ .Values.maxUnavailable }}
+    {{- include "driverlabel.updateStrategy" . | nindent 4 }}
   template:
     metadata:
       labels:
-        {{- merge (include "driverlabel.agentLabels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (include "driverlabel.agentLabels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -34,11 +36,7 @@ spec:
       enableServiceLinks: false
       hostNetwork: {{ .Values.hostNetwork }}
       dnsPolicy: Default
-      {{- include "driverlabel.placement" . | trim | nindent 6 }}
-      {{- with .Values.affinity }}
-      affinity:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+      {{- include "driverlabel.podFields" (list . "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" "affinity") | trim | nindent 6 }}
       securityContext:
         {{- if $features.enabled }}
         # Only root may write to the features directory. It has no capabilities here.
@@ -50,9 +48,10 @@ spec:
         runAsGroup: 65534
         seccompProfile:
           type: RuntimeDefault
-        {{- if include "driverlabel.openshift" . }}
+        {{- /* OpenShift refuses a type without a level, so there the constraints supply both. */}}
+        {{- if and .Values.seLinuxOptions (not (include "driverlabel.openshift" .)) }}
         seLinuxOptions:
-          type: {{ .Values.openshift.seLinuxType }}
+          {{- toYaml .Values.seLinuxOptions | nindent 10 }}
         {{- end }}
       containers:
         - name: driverlabel
@@ -65,13 +64,17 @@ spec:
             - --{{ $flag }}
             {{- end }}
             {{- end }}
-            {{- range $flag := list "heartbeat" "resync" "grace" }}
+            {{- range $flag := list "heartbeat" "resync" "grace" "holdDown" }}
             {{- with get $.Values $flag }}
-            - --{{ $flag }}={{ . }}
+            - --{{ kebabcase $flag }}={{ . }}
             {{- end }}
             {{- end }}
+            {{- include "driverlabel.taintKeyFlag" . | nindent 12 }}
             {{- if $features.enabled }}
             - --features-file=/features.d/{{ $name }}
+            {{- end }}
+            {{- with .Values.extraArgs }}
+            {{- toYaml . | nindent 12 }}
             {{- end }}
           # Not flags, so that `kubectl exec ... driverlabel probe` sees what the daemon sees.
           env:
@@ -85,6 +88,9 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           ports:
             - name: http
               containerPort: {{ .Values.port }}
@@ -97,27 +103,14 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
           resources:
-            {{- toYaml .Values.resources | nindent 12 }}
+            {{- toYaml (.Values.resources | default dict) | nindent 12 }}
           {{- include "driverlabel.containerSecurity" . | nindent 10 }}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - name: rules
               mountPath: /etc/driverlabel/rules.d
               readOnly: true
-            {{- range $index, $entry := $hostPaths }}
-            - name: host-{{ $index }}
-              mountPath: {{ printf "/host%s" $entry.path | quote }}
-              readOnly: true
-              {{- if semverCompare ">=1.30.0-0" $.Capabilities.KubeVersion.Version }}
-              recursiveReadOnly: IfPossible
-              {{- end }}
-            {{- if eq $entry.path "/dev" }}
-            # Other programs' shared memory would come along with /dev.
-            - name: nothing
-              mountPath: /host/dev/shm
-              readOnly: true
-            {{- end }}
-            {{- end }}
+            {{- include "driverlabel.hostMounts" . | trim | nindent 12 }}
             {{- if $features.enabled }}
             - name: features
               mountPath: /features.d
@@ -128,14 +121,11 @@ spec:
             name: {{ $name }}-rules
         - name: nothing
           emptyDir: {}
-        {{- range $index, $entry := $hostPaths }}
-        - name: host-{{ $index }}
-          hostPath:
-            {{- toYaml $entry | nindent 12 }}
-        {{- end }}
+        {{- include "driverlabel.hostVolumes" . | trim | nindent 8 }}
         {{- if $features.enabled }}
         - name: features
           hostPath:
             path: {{ $features.directory | quote }}
             type: DirectoryOrCreate
         {{- end }}
+{{- end }}

@@ -1,3 +1,4 @@
+{{- if include "driverlabel.enabled" . }}
 {{- if include "driverlabel.openshift" . }}
 {{- $name := include "driverlabel.name" . -}}
 # What the DaemonSet asks for and nothing more. The stock constraints that allow host paths
@@ -21,7 +22,7 @@ runAsUser:
 seLinuxContext:
   type: MustRunAs
   seLinuxOptions:
-    type: {{ .Values.openshift.seLinuxType }}
+    {{- merge dict (.Values.seLinuxOptions | default dict) (dict "type" .Values.openshift.seLinuxType) | toYaml | nindent 4 }}
 fsGroup:
   type: RunAsAny
 supplementalGroups:
@@ -48,4 +49,5 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-scc}
 subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace }}}
+{{- end }}
 {{- end }}

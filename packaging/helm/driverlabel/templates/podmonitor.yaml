@@ -1,3 +1,4 @@
+{{- if include "driverlabel.enabled" . }}
 {{- if .Values.monitoring.podMonitor -}}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
@@ -18,4 +19,5 @@ spec:
           replacement: {{ include "driverlabel.name" . }}
         - targetLabel: node
           sourceLabels: [__meta_kubernetes_pod_node_name]
+{{- end }}
 {{- end }}

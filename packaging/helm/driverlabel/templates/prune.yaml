@@ -1,4 +1,5 @@
-{{- /* Takes (list $ WEIGHT). Helm creates hooks after it has deleted all the rest. */}}
+{{- /* Takes (list $ WEIGHT). Helm creates hooks after it has deleted all the rest, the agents' rights
+included, so an agent that is still running cannot put a label back. */}}
 {{- define "driverlabel.pruneMetadata" -}}
 {{ include "driverlabel.metadata" (list (first .) "-prune") }}
 annotations:
@@ -7,7 +8,8 @@ annotations:
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end }}
 
-{{- if not (or .Values.uninstall.keepLabels .Values.featuresFile.enabled) }}
+{{- if include "driverlabel.enabled" . }}
+{{- if include "driverlabel.prunes" . }}
 {{- $name := printf "%s-prune" (include "driverlabel.name" .) }}
 apiVersion: v1
 kind: ServiceAccount
@@ -41,7 +43,9 @@ metadata:
   {{- include "driverlabel.pruneMetadata" (list . 2) | nindent 2 }}
   namespace: {{ .Release.Namespace }}
 spec:
-  backoffLimit: 3
+  backoffLimit: 1
+  activeDeadlineSeconds: {{ .Values.uninstall.deadlineSeconds | int }}
+  ttlSecondsAfterFinished: 600
   template:
     metadata:
       labels:
@@ -52,17 +56,7 @@ spec:
       restartPolicy: Never
       enableServiceLinks: false
       dnsPolicy: Default
-      {{- include "driverlabel.placement" . | trim | nindent 6 }}
-      {{- if .Values.uninstall.waitForAgents }}
-      # All Linux nodes are one domain, so this pod waits until no agent is left anywhere.
-      affinity:
-        podAntiAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-            - topologyKey: kubernetes.io/os
-              labelSelector:
-                matchLabels:
-                  {{- include "driverlabel.agentLabels" . | nindent 18 }}
-      {{- end }}
+      {{- include "driverlabel.jobPlacement" . | nindent 6 }}
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -72,9 +66,21 @@ spec:
           {{- include "driverlabel.image" . | nindent 10 }}
           # With no rules it removes just what each Node records as owned, which spares the
           # labels of skipped rules.
-          args: [prune, --all-nodes, --no-builtin-rules, --timeout=10m]
+          args:
+            - prune
+            - --all-nodes
+            - --no-builtin-rules
+            {{- include "driverlabel.taintKeyFlag" . | nindent 12 }}
+          env:
+            - name: DRIVERLABEL_STALE
+              valueFrom:
+                configMapKeyRef:
+                  name: {{ include "driverlabel.name" . }}-installed
+                  key: pruneOnlyNodesSilentFor
+                  optional: true
           resources:
             requests: {cpu: 5m, memory: 16Mi}
           {{- include "driverlabel.containerSecurity" . | nindent 10 }}
           terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if include "driverlabel.enabled" . }}
 {{- $name := include "driverlabel.name" . -}}
 apiVersion: v1
 kind: ServiceAccount
@@ -46,4 +47,5 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-events}
 subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace }}}
+{{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if include "driverlabel.enabled" . }}
 {{- $apiVersion := include "driverlabel.mutatingPolicyVersion" . }}
 {{- if and $apiVersion .Values.admission.clearOnReboot (not .Values.featuresFile.enabled) -}}
 # After a reboot the kubelet reports Ready before the agent's pod runs. This withdraws the
@@ -47,4 +48,5 @@ metadata:
   {{- include "driverlabel.metadata" (list . "-reboot") | nindent 2 }}
 spec:
   policyName: {{ include "driverlabel.name" . }}-reboot
+{{- end }}
 {{- end }}

@@ -1,7 +1,9 @@
+{{- if include "driverlabel.enabled" . }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "driverlabel.metadata" (list . "-rules") | nindent 2 }}
   namespace: {{ .Release.Namespace }}
 data:
-  {{- toYaml .Values.rules | nindent 2 }}
+  {{- toYaml (.Values.rules | default dict) | nindent 2 }}
+{{- end }}

@@ -1,0 +1,55 @@
+# Generated from the Helm chart by `make manifests`. Do not edit.
+---
+# After a reboot the kubelet reports Ready before the agent's pod runs. This withdraws the
+# last boot's promises in the very write that reports the new boot.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: driverlabel-reboot
+  labels:
+    app.kubernetes.io/name: driverlabel
+    app.kubernetes.io/instance: "driverlabel"
+spec:
+  # Whatever goes wrong here, the kubelet's update must go through.
+  failurePolicy: Ignore
+  reinvocationPolicy: Never
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [nodes/status]
+  matchConditions:
+    - name: new-boot
+      expression: >-
+        oldObject.?status.?nodeInfo.?bootID.orValue('') != '' &&
+        oldObject.?status.?nodeInfo.?bootID != object.?status.?nodeInfo.?bootID
+  mutations:
+    # NodeRestriction would refuse the whole update if a key of Kubernetes' own went.
+    # NAME.managed=false marks a skipped rule, and is as true as before.
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          object.metadata.?annotations[?'driverlabel/owned-labels'].orValue('').split(',')
+          .filter(k, object.metadata.?labels[?k].hasValue() &&
+          !(k.startsWith('driverlabel/') && k.endsWith('.managed')) &&
+          !(k.contains('.io/') && k.matches('^([^/]*[.])?(kubernetes|k8s)[.]io/') && !k.matches('^([^/]*[.])?feature[.]node[.]kubernetes[.]io/')))
+          .map(k, JSONPatch{op: 'remove', path: '/metadata/labels/' + jsonpatch.escapeKey(k)})
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          [object.status.?conditions.orValue([]).map(c, c.type).indexOf('DriversReady')]
+          .filter(i, i >= 0)
+          .map(i, JSONPatch{op: 'replace', path: '/status/conditions/' + string(i), value: {
+          'type': 'DriversReady', 'status': 'Unknown', 'reason': 'NodeRebooted',
+          'message': 'driverlabel has not reported since the node booted'}})
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: driverlabel-reboot
+  labels:
+    app.kubernetes.io/name: driverlabel
+    app.kubernetes.io/instance: "driverlabel"
+spec:
+  policyName: driverlabel-reboot
