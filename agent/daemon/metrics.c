@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/label.h"
+
 #include "base/log.h"
 
 static const usec_t bucket_limits[DURATION_BUCKETS] = {
@@ -11,8 +13,10 @@ static const usec_t bucket_limits[DURATION_BUCKETS] = {
 
 void metrics_clear(struct metrics *metrics)
 {
-	FOREACH(rule, metrics->rules)
+	FOREACH(rule, metrics->rules) {
 		free(rule->name);
+		free(rule->version);
+	}
 	free(TAKE(metrics->rules.items));
 	metrics->rules.count = 0;
 }
@@ -31,6 +35,7 @@ void metrics_set_rules(struct metrics *metrics, const struct ruleset *ruleset)
 		if (earlier)
 			*entry = *earlier;
 		entry->name = xstrdup(rule->name);
+		entry->version = NULL;
 		entry->required = rule->required;
 	}
 }
@@ -43,6 +48,14 @@ static void observe_duration(struct metrics *metrics, usec_t duration)
 		bucket++;
 	metrics->durations[bucket]++;
 	metrics->duration_sum += duration;
+}
+
+static const char *version_of(const struct goal *goal, size_t rule)
+{
+	AUTO_FREE char *key =
+		label_key_for(goal->damper->ruleset->rules.items[rule].name, SUFFIX_VERSION);
+
+	return outputs_get(&goal->damper->standings[rule].outputs, OUTPUT_LABEL, key);
 }
 
 void metrics_observe(struct metrics *metrics, const struct goal *goal,
@@ -62,6 +75,8 @@ void metrics_observe(struct metrics *metrics, const struct goal *goal,
 		rule->transitions[state] += comparable && rule->observed && rule->state != state;
 		rule->state = state;
 		rule->observed = true;
+		text_assign(&rule->version,
+			    state == STATE_READY ? xstrdup(version_of(goal, i)) : NULL);
 		metrics->ready += state == STATE_READY;
 	}
 
@@ -111,6 +126,20 @@ static void rule_sample(struct buffer *out, const char *name, const struct rule_
 	add_label_value(out, rule->name);
 	buffer_printf(out, "%s%s\"} %" PRIu64 "\n", state ? "\",state=\"" : "", text_or(state, ""),
 		      value);
+}
+
+static void render_versions(const struct metrics *metrics, struct buffer *out)
+{
+	family(out, "rule_version_info", "gauge", "The running version of a ready rule's driver.");
+	FOREACH(rule, metrics->rules) {
+		if (!rule->version)
+			continue;
+		buffer_printf(out, "driverlabel_rule_version_info{rule=\"");
+		add_label_value(out, rule->name);
+		buffer_printf(out, "\",version=\"");
+		add_label_value(out, rule->version);
+		buffer_printf(out, "\"} 1\n");
+	}
 }
 
 static void render_rules(const struct metrics *metrics, struct buffer *out)
@@ -170,6 +199,7 @@ void metrics_render(const struct metrics *metrics, const struct client *client, 
 	family(out, "build_info", "gauge", "The agent's version.");
 	buffer_printf(out, "driverlabel_build_info{version=\"" VERSION "\"} 1\n");
 	render_rules(metrics, out);
+	render_versions(metrics, out);
 	render_durations(metrics, out);
 	render_tallies(out, "api_requests_total", "Requests to the API server.", "verb",
 		       &client->requests);

@@ -8,6 +8,7 @@
 
 struct rule_metrics {
 	char *name;
+	char *version; /* of its driver, while it is ready; or NULL */
 	bool required;
 	bool observed;
 	enum rule_state state;

@@ -57,6 +57,15 @@ uninstall:
   # Has no effect: the agents lose their rights before the Job starts, so it need not wait for them.
   waitForAgents: true
 
+# A CronJob that removes the labels of Nodes whose agent has died.
+expiry:
+  enabled: false
+  # How long a heartbeat must have stopped. Unless `heartbeat` is set, it is a third of this.
+  after: 15m
+  # If more Nodes than this look dead, the Job fails and changes nothing. A number or a percentage.
+  maxStale: 10%
+  schedule: "*/5 * * * *"
+
 # Network and InfiniBand devices are visible only in the host's network namespace.
 hostNetwork: true
 # Serves /healthz, /readyz and /metrics. With hostNetwork it must be free on every node.
@@ -80,10 +89,12 @@ systemHostPaths:
 #     - {path: /run/nvidia, type: DirectoryOrCreate, mountPropagation: HostToContainer}
 extraHostPaths: []
 
-# Both need the Prometheus Operator. `labels` are for its selectors.
+# The first two need the Prometheus Operator. `labels` are for its selectors.
 monitoring:
   podMonitor: false
   alerts: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
   interval: 60s
   labels: {}
 

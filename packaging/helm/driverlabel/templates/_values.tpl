@@ -14,6 +14,7 @@ image: {repository: localhost/driverlabel, pullPolicy: IfNotPresent}
 featuresFile: {directory: /etc/kubernetes/node-feature-discovery/features.d}
 admission: {confine: true, clearOnReboot: true}
 uninstall: {deadlineSeconds: 240}
+expiry: {after: 15m, maxStale: 10%, schedule: "*/5 * * * *"}
 monitoring: {interval: 60s}
 openshift: {seLinuxType: spc_t}
 {{- end }}

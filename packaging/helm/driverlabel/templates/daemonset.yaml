@@ -64,7 +64,10 @@ spec:
             - --{{ $flag }}
             {{- end }}
             {{- end }}
-            {{- range $flag := list "heartbeat" "resync" "grace" "holdDown" }}
+            {{- with include "driverlabel.heartbeat" . }}
+            - --heartbeat={{ . }}
+            {{- end }}
+            {{- range $flag := list "resync" "grace" "holdDown" }}
             {{- with get $.Values $flag }}
             - --{{ kebabcase $flag }}={{ . }}
             {{- end }}
