@@ -2,6 +2,8 @@
 
 DIST ?= dist
 IMAGE ?= localhost/driverlabel:$(VERSION)
+NATIVE = $(shell dpkg --print-architecture 2>/dev/null)
+ARCHITECTURES ?= $(NATIVE)
 
 PACKAGE = driverlabel-$(VERSION)
 PACKAGE_FILES = Makefile LICENSE $(wildcard *.md) agent probes systemd packaging docs tests
@@ -20,13 +22,27 @@ tar --create --gzip --file $(PACKAGE_WORK)/$(PACKAGE).tar.gz --exclude=__pycache
 	--transform 's,^,$(PACKAGE)/,S' $(PACKAGE_FILES)
 endef
 
+# Each of these takes a Debian architecture.
+triplet = $(shell dpkg-architecture --host-arch $(1) --query DEB_HOST_GNU_TYPE 2>/dev/null)
+cross_tools = CC=$(call triplet,$(1))-gcc \
+	PKG_CONFIG='env PKG_CONFIG_LIBDIR=/usr/lib/$(call triplet,$(1))/pkgconfig pkg-config'
+build_for = $(if $(filter $(NATIVE),$(1)),$(BUILD),$(BUILD)/$(1))
+
+define image_root
+$(PARALLEL) --silent BUILD=$(call build_for,$(1)) \
+	$(if $(filter-out $(NATIVE),$(1)),$(call cross_tools,$(1))) all
+packaging/image/make-rootfs $(1) $(call build_for,$(1))/driverlabel $(PACKAGE_WORK)/$(1)
+
+endef
+
 .PHONY: image deb rpm manifests
 
-image: $(BUILD)/driverlabel ## Write an OCI image archive to dist/; IMAGE=NAME:TAG names it
+image: ## Write an OCI image archive to dist/; ARCHITECTURES='amd64 arm64' puts both in it
+	@tests/install-deps build image $(filter-out $(NATIVE),$(ARCHITECTURES))
 	$(package_start)
-	packaging/image/make-rootfs $< $(PACKAGE_WORK)
-	packaging/image/write-archive $(PACKAGE_WORK) packaging/image/config.json $(IMAGE) \
-		$(DIST)/$(PACKAGE).oci.tar
+	$(foreach each,$(ARCHITECTURES),$(call image_root,$(each)))
+	packaging/image/write-archive packaging/image/config.json $(IMAGE) $(DIST)/$(PACKAGE).oci.tar \
+		$(foreach each,$(ARCHITECTURES),$(each)=$(PACKAGE_WORK)/$(each))
 
 deb: ## Write a Debian package to dist/
 	$(package_start)

@@ -18,7 +18,7 @@ demo: ## Load and unload a real module, and watch its label on a real Node
 	@tests/demo
 
 test: ## Run every test: unit, real API server, real kernel, real node
-	@tests/install-deps build unit node package
+	@tests/install-deps build unit node package image registry
 	@$(PARALLEL) --silent all run-simulation
 	@$(PARALLEL) --silent BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' all run-unit
 	@$(call suites,$(SUITES),$(BUILD)/sanitize)

@@ -296,7 +296,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: driverlabel
-          image: "localhost/driverlabel:0.1.0"
+          image: "localhost/driverlabel:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - run

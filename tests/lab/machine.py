@@ -84,5 +84,6 @@ class Machine(Guest):
         root, config, archive = (self.directory / f"sleep{end}" for end in ("", ".json", ".tar"))
         add_file(root, Path(program("busybox")), "/sleep")
         config.write_text(json.dumps({"Entrypoint": ["/sleep", "86400"]}))
-        output_of(REPO / "packaging/image/write-archive", root, config, SLEEP_IMAGE, archive)
+        output_of(REPO / "packaging/image/write-archive", config, SLEEP_IMAGE, archive,
+                  f"amd64={root}")
         return archive

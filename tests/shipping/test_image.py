@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from lab import REPO, output_of
+from lab.registry import Registry
 
 
 def blob(archive: tarfile.TarFile, descriptor: dict):
@@ -37,12 +38,28 @@ def root(image, tmp_path_factory) -> Path:
     return target
 
 
-def test_image_is_at_most_12_mb(image):
-    assert image.stat().st_size <= 12_000_000
+def test_image_is_at_most_5_mb(image):
+    assert image.stat().st_size <= 5_000_000
 
 
 def test_agent_runs_with_nothing_but_the_image(root, config, version):
     assert version in output_of("chroot", root, *config["Entrypoint"], "--version")
+
+
+def test_agent_reaches_a_cluster_with_the_images_libraries(root, node_agent, node):
+    node_agent.write_rules("rules: [{name: present, paths: [/dev/null]}]")
+    libraries, = (path.parent for path in root.rglob("libcurl.so.4"))
+    daemon = node_agent.start(env={"LD_LIBRARY_PATH": libraries})
+    node.wait_label("driverlabel/present")
+    mapped = re.findall(r"/\S+/lib[^/]*\.so\S*", Path(f"/proc/{daemon.pid}/maps").read_text())
+    assert {Path(path).parent for path in mapped} == {libraries}
+
+
+def test_documented_push_arrives_in_a_registry(image, tmp_path):
+    with Registry(tmp_path) as registry:
+        pushed = registry.push(image, "driverlabel:test")
+    with tarfile.open(image) as archive:
+        assert pushed["layers"] == manifest(archive)["layers"]
 
 
 def test_image_has_no_shell_or_other_program_and_no_root_user(root, config):
@@ -56,9 +73,14 @@ def test_scanners_can_tell_the_package_of_every_library(root):
     recorded = output_of("dpkg-query", f"--admindir={root}/var/lib/dpkg", "--show",
                          "--showformat=${binary:Package}\n").split()
     assert "ID=debian" in (root / "etc/os-release").read_text()
-    packaged = {Path(path).name for path in output_of("dpkg", "--listfiles", *recorded).split()}
-    libraries = {path.name for path in root.rglob("*.so.*")}
-    assert "libcurl.so.4" in libraries and libraries <= packaged
+    installed = [name for name in recorded if name != "libcurl4"]
+    packaged = {Path(path).name for path in output_of("dpkg", "--listfiles", *installed).split()}
+    assert {path.name for path in root.rglob("*.so.*")} - packaged == {"libcurl.so.4"}
+    source, version = output_of("dpkg-query", f"--admindir={root}/var/lib/dpkg", "--show",
+                                "--showformat=${source:Package} ${source:Version}",
+                                "libcurl4").split()
+    library, = root.rglob("libcurl.so.4")
+    assert source == "curl" and f"libcurl/{version.split('-')[0]}".encode() in library.read_bytes()
     assert all((root / "usr/share/doc" / name.split(":")[0] / "copyright").exists()
                for name in recorded)
 

@@ -75,7 +75,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: prune
-          image: "localhost/driverlabel:0.1.0"
+          image: "localhost/driverlabel:0.2.0"
           imagePullPolicy: IfNotPresent
           # With no rules it removes just what each Node records as owned, which spares the
           # labels of skipped rules.
