@@ -87,7 +87,7 @@ version: ## Print the version
 	@echo $(VERSION)
 
 help: ## List these targets
-	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 12
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 14
 
 -include tests/tests.mk packaging/packaging.mk
 -include $(OBJECTS:.o=.d)

@@ -10,12 +10,18 @@ PARTS = $(filter-out %/agent/main.o,$(OBJECTS))
 INSTRUMENTED = suite-e2e suite-faults suite-kernel
 SUITES = suite-plain $(INSTRUMENTED)
 
-.PHONY: demo test coverage lint $(SUITES)
+.PHONY: demo quick test coverage lint $(SUITES)
 
 demo: ## Load and unload a real module, and watch its label on a real Node
 	@tests/install-deps build lab
 	@$(PARALLEL) --silent all
-	@tests/demo
+	@DRIVERLABEL_BINARY=$(BUILD)/driverlabel tests/demo
+
+quick: ## Run the unit and end-to-end tests, with no virtual machine, in about two minutes
+	@tests/install-deps build unit api
+	@$(PARALLEL) --silent BUILD=$(BUILD)/quick CFLAGS=-O0 all
+	@$(MAKE) --no-print-directory --silent --output-sync -j2 BUILD=$(BUILD)/quick CFLAGS=-O0 \
+		UNDER_TEST=$(BUILD)/quick suite-e2e run-unit
 
 test: ## Run every test: unit, real API server, real kernel, real node
 	@tests/install-deps build unit node package image registry
@@ -42,4 +48,4 @@ suite-plain:
 	DRIVERLABEL_BINARY=$(BUILD)/driverlabel $(PYTEST) tests/shipping tests/selftest
 
 include tests/lint/lint.mk
--include tests/unit/unit.mk tests/fuzz/fuzz.mk tests/bench/bench.mk
+-include tests/unit/unit.mk tests/fuzz/fuzz.mk tests/bench/bench.mk tests/portability/portability.mk

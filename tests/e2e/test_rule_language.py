@@ -148,6 +148,7 @@ def stripped(cluster, node):
         cluster.admin.delete(each)
 
 
+@pytest.mark.mutating_policy
 def test_a_reply_that_lacks_a_label_is_never_called_in_sync(
         node, node_agent, drivers, write, follower, stripped):
     write(drivers.rule("a", labels={stripped: ""}))

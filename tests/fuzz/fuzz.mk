@@ -24,7 +24,7 @@ run-fuzz: $(FUZZERS)
 
 replay-fuzz: $(REPLAYERS)
 	@for target in $(FUZZ_TARGETS); do \
-		$(FUZZ_BUILD)/replay-$$target tests/fuzz/inputs/$$target/* || exit; \
+		$(EMULATOR) $(FUZZ_BUILD)/replay-$$target tests/fuzz/inputs/$$target/* || exit; \
 	done
 
 $(FUZZ_BUILD)/%-kubeconfig: WRAP = -Wl,--wrap=credentials_read_file

@@ -25,9 +25,19 @@ int __wrap_credentials_read_file(struct credentials *credentials, const char *pa
 	return fail(error, -ENOENT, "%s: outside the scratch folder", path);
 }
 
+static EVP_PKEY *generate_key(void)
+{
+	EVP_PKEY_CTX *context = must(EVP_PKEY_CTX_new_id(EVP_PKEY_ED25519, NULL));
+	EVP_PKEY *key = NULL;
+
+	REQUIRE(EVP_PKEY_keygen_init(context) > 0 && EVP_PKEY_keygen(context, &key) > 0);
+	EVP_PKEY_CTX_free(context);
+	return key;
+}
+
 static void write_key_pair(const char *path)
 {
-	EVP_PKEY *key = must(EVP_EC_gen("P-256"));
+	EVP_PKEY *key = generate_key();
 	X509 *certificate = must(X509_new());
 	FILE *file = must(fopen(path, "we"));
 
@@ -36,7 +46,7 @@ static void write_key_pair(const char *path)
 	X509_gmtime_adj(X509_getm_notBefore(certificate), 0);
 	X509_gmtime_adj(X509_getm_notAfter(certificate), 0);
 	X509_set_pubkey(certificate, key);
-	REQUIRE(X509_sign(certificate, key, EVP_sha256()) && PEM_write_X509(file, certificate) &&
+	REQUIRE(X509_sign(certificate, key, NULL) && PEM_write_X509(file, certificate) &&
 		PEM_write_PrivateKey(file, key, NULL, NULL, 0, NULL, NULL));
 	fclose(file);
 	X509_free(certificate);

@@ -1,7 +1,9 @@
 """etcd and kube-apiserver on loopback, and credentials for them."""
 
 import base64
+import functools
 import json
+import re
 import signal
 import uuid
 from pathlib import Path
@@ -12,14 +14,24 @@ import yaml
 from . import audit
 from .api import ApiError, Client, Credential
 from .node import Node
+from .paths import program
 from .pki import Authority, KeyPair
-from .process import Server, free_port
+from .process import Server, free_port, output_of
 from .qemu import HOST_ADDRESS
 from .waiting import wait_for
 
 SERVICE_RANGE = "10.96.0.0/24"
 SERVICE_ADDRESS = "10.96.0.1"
 RBAC = "rbac.authorization.k8s.io"
+MUTATING_POLICY_FLAGS = ("--feature-gates=MutatingAdmissionPolicy=true",
+                         "--runtime-config=admissionregistration.k8s.io/v1beta1=true")
+
+
+@functools.cache
+def serves_mutating_policy() -> bool:
+    """Whether the lab's Kubernetes is new enough."""
+    version = output_of(program("kube-apiserver"), "--version")
+    return int(re.search(r"v1\.(\d+)", version)[1]) >= 34
 
 
 def _inline(path: Path) -> str:
@@ -209,8 +221,7 @@ class Cluster:
             f"--service-account-signing-key-file={signing_key}",
             "--authorization-mode=Node,RBAC",
             "--enable-admission-plugins=NodeRestriction",
-            "--feature-gates=MutatingAdmissionPolicy=true",
-            "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+            *(MUTATING_POLICY_FLAGS if serves_mutating_policy() else ()),
             f"--audit-policy-file={policy}",
             f"--audit-log-path={self.audit.path}",
             "--audit-log-maxsize=100000",

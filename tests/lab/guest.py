@@ -15,6 +15,7 @@ from .waiting import DEADLINE, wait_for
 
 KERNEL_OPTIONS = (
     "console=ttyS0 quiet net.ifnames=0 intel_iommu=on iommu=pt mitigations=off cryptomgr.notests "
+    "nowatchdog rcupdate.rcu_cpu_stall_suppress=1 "
     f"no_timer_check LAB_GUEST_ADDRESS={GUEST_ADDRESS} LAB_HOST_ADDRESS={HOST_ADDRESS}")
 
 

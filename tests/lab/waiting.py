@@ -1,11 +1,17 @@
 """Waiting on a condition."""
 
 import inspect
+import os
 import time
 from typing import Callable, TypeVar
 
 T = TypeVar("T")
 DEADLINE = 60.0
+
+
+def _slowdown() -> float:
+    """How many times longer than on an idle machine a piece of work takes now."""
+    return max(1.0, os.getloadavg()[0] / len(os.sched_getaffinity(0)))
 
 
 def wait_for(condition: Callable[[], T], what: str | Callable[[], str] = "",
@@ -14,12 +20,15 @@ def wait_for(condition: Callable[[], T], what: str | Callable[[], str] = "",
 
     `what` goes into the failure message. A function is called only then, so it can describe
     the state that was reached. An exception from the condition ends the wait.
+    The timeout is for an idle machine: under load, time counts for less.
     """
     __tracebackhide__ = True
-    deadline = time.monotonic() + timeout
+    spent, last = 0.0, time.monotonic()
     pause = 0.005
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        now = time.monotonic()
+        spent, last = spent + (now - last) / _slowdown(), now
+        if spent > timeout:
             what = what() if callable(what) else what or inspect.getsource(condition).strip()
             raise AssertionError(f"waited {timeout:g} s for {what}")
         time.sleep(pause)

@@ -6,6 +6,7 @@ from typing import Iterator
 import pytest
 
 from lab import Agent, ApiError, Client, Cluster, Node, wait_for
+from lab.cluster import serves_mutating_policy
 
 from .chart import NAME, NAMESPACE, Operator
 
@@ -35,7 +36,8 @@ def release(cluster) -> None:
         publish(node, {"driverlabel/a": "Ready"})
         return not reboot(cluster, node)["metadata"].get("labels")
 
-    wait_for(clears_labels)
+    if serves_mutating_policy():
+        wait_for(clears_labels)
 
 
 @pytest.fixture
@@ -207,6 +209,7 @@ def test_owned_key_that_is_no_longer_allowed_can_go_but_not_change(client, node)
     assert refusal(client, node.path, labels({"node-restriction.kubernetes.io/a": None}))
 
 
+@pytest.mark.mutating_policy
 def test_policies_have_the_budget_for_3000_labels(cluster, client, node):
     many = {f"driverlabel/rule-number-{number}.version": "1" for number in range(3000)}
     client.patch(node.path, {"metadata": {"labels": many, "annotations": {OWNED: ",".join(many)}}})
@@ -214,6 +217,7 @@ def test_policies_have_the_budget_for_3000_labels(cluster, client, node):
     assert reboot(cluster, node)["metadata"]["labels"] == {"team": "a"}
 
 
+@pytest.mark.mutating_policy
 def test_write_that_reports_a_new_boot_withdraws_the_promises(cluster, node):
     publish(node, {"driverlabel/a": "Ready", "feature.node.kubernetes.io/a": "true",
                    "driverlabel/skipped.managed": "false"})

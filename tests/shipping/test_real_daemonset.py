@@ -1,11 +1,11 @@
 """The chart and the image on a real node, with a real kubelet and scheduler."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Iterator
 
 import pytest
 
 from lab import Cluster, Machine, wait_for
+from lab.cluster import serves_mutating_policy
 from lab.machine import SLEEP_IMAGE, SLOW
 from lab.node import labels_of
 
@@ -18,8 +18,24 @@ rules:
   - {name: built-in, modules: [unix]}
   - {name: interface, devices: [{subsystem: net, driver: virtio_net}]}
   - {name: device-node, paths: [/dev/vda]}
+  - {name: validated, paths: [/run/nvidia/validations/cuda-ready]}
+  - {name: driver-root, paths: [/run/nvidia/driver/ready]}
+  - {name: not-mounted, paths: [/etc/hostname]}
 """
-VALUES = {"rules": {"node.yaml": RULES}}
+IMPORTED = """
+apiVersion: nfd.k8s-sigs.io/v1alpha1
+kind: NodeFeatureRule
+metadata: {name: system}
+spec:
+  rules:
+    - name: debian
+      labels: {driverlabel/debian: Ready}
+      matchFeatures:
+        - {feature: system.osrelease, matchExpressions: {ID: {op: In, value: [debian]}}}
+"""
+VALUES = {"rules": {"node.yaml": RULES, "imported.yaml": IMPORTED},
+          "extraHostPaths": [{"path": "/run/nvidia", "type": "DirectoryOrCreate",
+                              "mountPropagation": "HostToContainer"}]}
 
 
 class Release:
@@ -85,10 +101,13 @@ def traces_on(machine: Machine) -> list[str]:
 
 
 def objects_left(release: Release) -> list[str]:
+    kinds = ("daemonsets,jobs,configmaps,serviceaccounts,resourcequotas,roles,rolebindings,"
+             "clusterroles,clusterrolebindings,validatingadmissionpolicies,"
+             "validatingadmissionpolicybindings")
+    if serves_mutating_policy():
+        kinds += ",mutatingadmissionpolicies,mutatingadmissionpolicybindings"
     return release.operator.kubectl(
-        "get", "daemonsets,jobs,configmaps,serviceaccounts,roles,rolebindings,clusterroles,"
-        "clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings,"
-        "mutatingadmissionpolicies,mutatingadmissionpolicybindings", "--all-namespaces",
+        "get", kinds, "--all-namespaces",
         "--selector=app.kubernetes.io/name=driverlabel", "--output=name").split()
 
 
@@ -100,6 +119,26 @@ def test_confined_pod_sees_modules_interfaces_and_device_nodes(installed, machin
         assert line in status
     machine.run("touch /dev/shm/private")
     assert machine.run("ls /proc/$(pidof driverlabel)/root/host/dev/shm") == ""
+
+
+def test_imported_rules_see_the_hosts_system(installed, machine):
+    machine.node.wait_label("driverlabel/debian")
+
+
+def test_documented_host_path_follows_a_directory_that_is_made_again(installed, machine):
+    for _ in range(2):
+        machine.run("mkdir /run/nvidia/validations; touch /run/nvidia/validations/cuda-ready")
+        machine.node.wait_label("driverlabel/validated")
+        machine.run("rm -r /run/nvidia/validations")
+        machine.node.wait_label("driverlabel/validated", None)
+
+
+def test_documented_host_path_follows_mounts(installed, machine):
+    machine.run("mkdir -p /root/driver /run/nvidia/driver; touch /root/driver/ready\n"
+                "mount --bind /root/driver /run/nvidia/driver")
+    machine.node.wait_label("driverlabel/driver-root")
+    machine.run("umount /run/nvidia/driver")
+    machine.node.wait_label("driverlabel/driver-root", None)
 
 
 def test_policies_pass_the_servers_type_check(installed, full_cluster):
@@ -150,7 +189,7 @@ def test_pods_are_scheduled_only_while_the_driver_is_loaded(installed, machine, 
 def test_changed_rules_apply_with_no_restart(installed, machine):
     before = installed.container()["containerID"]
     rules = RULES.replace("name: device-node,", "name: disk, labels: {example.com/disk: vda},")
-    installed.operator.install({"rules": {"node.yaml": rules},
+    installed.operator.install({**VALUES, "rules": {**VALUES["rules"], "node.yaml": rules},
                                 "admission": {"allowedLabels": ["example.com/disk"]}})
     machine.node.wait_label("example.com/disk", "vda", SLOW)
     assert "driverlabel/device-node" not in machine.node.labels
@@ -173,6 +212,7 @@ def test_upgrade_changes_no_label(installed, machine, simple_kmod, version):
     assert len(history.labels()) == 1
 
 
+@pytest.mark.mutating_policy
 def test_hard_reset_leaves_no_stale_label_once_the_new_boot_is_reported(installed, machine):
     machine.run("modprobe simple-kmod; sync")
     machine.node.wait_label(LABEL)
@@ -188,16 +228,18 @@ def test_hard_reset_leaves_no_stale_label_once_the_new_boot_is_reported(installe
     assert this_boot and not any(LABEL in labels_of(node) for node in this_boot)
 
 
-def test_uninstall_waits_for_the_agents_and_leaves_nothing(installed, machine):
+def test_uninstall_ends_and_leaves_nothing_though_a_node_is_dead(installed, machine, full_cluster):
     machine.node.wait_label("driverlabel/built-in")
-    machine.run("kill -STOP $(pidof driverlabel)")
-    with ThreadPoolExecutor() as background:
-        uninstalling = background.submit(installed.uninstall)
-        wait_for(lambda: any("anti-affinity" in condition.get("message", "")
-                             for pod in installed.pods()
-                             for condition in pod["status"].get("conditions", [])))
-        machine.attempt("kill -CONT $(pidof driverlabel)")
-        uninstalling.result()
+    dead = full_cluster.node().create({"kubernetes.io/os": "linux", LABEL: "Ready"},
+                                      {"driverlabel/owned-labels": LABEL})
+    room = {"cpu": "64", "memory": "64Gi", "pods": "100"}
+    dead.patch_status({"capacity": room, "allocatable": room})
+    try:
+        wait_for(lambda: dead.name in [pod["spec"].get("nodeName") for pod in installed.pods()])
+        installed.uninstall()
+        assert LABEL not in dead.labels
+    finally:
+        dead.delete()
     assert traces_on(machine) == []
     assert objects_left(installed) == []
 
@@ -207,14 +249,16 @@ def test_plain_manifests_install_and_uninstall_as_documented(release, machine, s
         release.uninstall()
     kubectl = release.operator.kubectl
     kubectl("apply", "-k", MANIFESTS)
-    kubectl("apply", "-k", MANIFESTS / "reboot-policy")
+    extras = ["reboot-policy"] if serves_mutating_policy() else []
+    for folder in extras:
+        kubectl("apply", "-k", MANIFESTS / folder)
     machine.node.wait_label(LABEL, timeout=SLOW)
 
-    kubectl("-n", NAMESPACE, "delete", "daemonset", NAME)
+    kubectl("-n", NAMESPACE, "delete", "daemonset", NAME, "--cascade=foreground")
     kubectl("apply", "-k", MANIFESTS / "prune")
     kubectl("-n", NAMESPACE, "wait", "--for=condition=complete", "job/driverlabel-prune",
             f"--timeout={SLOW}s")
-    for folder in ("prune", "reboot-policy", "."):
+    for folder in ("prune", *extras, "."):
         kubectl("delete", "--ignore-not-found", "--wait=false", "-k", MANIFESTS / folder)
     assert traces_on(machine) == []
     assert objects_left(release) == []

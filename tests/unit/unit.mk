@@ -8,7 +8,7 @@ UNIT_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard tests/unit/*.c)))
 .PHONY: run-unit run-simulation mutants
 
 run-unit: $(UNIT_PROGRAM) replay-fuzz
-	$(UNIT_PROGRAM) '$(UNIT)'
+	$(EMULATOR) $(UNIT_PROGRAM) '$(UNIT)'
 
 # A schedule takes ten times as long under the sanitizers, so the long run is for a plain build.
 SEEDS ?= 100000

@@ -1,0 +1,1 @@
+"""Checks that only `make portability` has the means for."""
