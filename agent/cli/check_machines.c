@@ -12,14 +12,14 @@
 /* What one set of rules says about one key. */
 struct side {
 	const struct goal *goal;
-	const struct label_goal *label; /* NULL if no rule claims the key */
+	const struct output_goal *label; /* NULL if no rule claims the key */
 	enum intent intent;
 	const char *value;
 };
 
 static struct side side_of(const struct goal *goal, const char *key)
 {
-	const struct label_goal *label = VECTOR_FIND(goal->labels, key);
+	const struct output_goal *label = VECTOR_FIND(goal->outputs[OUTPUT_LABEL], key);
 
 	if (!label)
 		return (struct side){ .goal = goal, .intent = INTENT_REMOVE };
@@ -117,10 +117,10 @@ static void compare_facts(struct machine *machine, struct facts *facts,
 
 	results_evaluate(&old, comparison->old, facts);
 	results_evaluate(&new, comparison->new, facts);
-	FOREACH(label, old.goal.labels)
+	FOREACH(label, old.goal.outputs[OUTPUT_LABEL])
 		compare_key(machine, &old.goal, &new.goal, label->key);
-	FOREACH(label, new.goal.labels)
-		if (!VECTOR_FIND(old.goal.labels, label->key))
+	FOREACH(label, new.goal.outputs[OUTPUT_LABEL])
+		if (!VECTOR_FIND(old.goal.outputs[OUTPUT_LABEL], label->key))
 			compare_key(machine, &old.goal, &new.goal, label->key);
 	warn_of_unknown_rules(machine, &new, comparison);
 }

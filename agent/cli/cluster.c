@@ -9,7 +9,7 @@ enum exit_code cluster_open(struct cluster *cluster, const struct options *optio
 	cluster->loop = loop_new();
 	client_init(&cluster->client, cluster->loop, options->agent.kubeconfig,
 		    options->agent.context);
-	cluster->node_writer = (struct node_writer){ .taint = options->agent.taint,
+	cluster->node_writer = (struct node_writer){ .settings = options->agent.goal,
 						     .read_only = options->dry_run };
 	node_writer_init(&cluster->node_writer, &cluster->client, damper);
 	if (client_load_credentials(&cluster->client, &error) == 0)
@@ -22,7 +22,7 @@ static enum exit_code print_changes(struct node_writer *node_writer)
 {
 	CLEANUP(goal_clear) struct goal goal = node_writer_goal(node_writer);
 	CLEANUP(changes_clear)
-	struct changes changes = changes_find(&goal, node_writer->reconciler.node);
+	struct changes changes = changes_find(&goal);
 	CLEANUP(patch_clear) struct patch patch = {};
 
 	FOREACH(found, changes) {

@@ -74,7 +74,7 @@ static size_t count_in_state(const struct results *results, const struct goal *g
 /* A skipped rule never becomes ready, so there is nothing to wait for. */
 static bool wait_is_over(const struct results *results, const struct damper *damper)
 {
-	CLEANUP(goal_clear) struct goal goal = goal_build(damper, NULL, false);
+	CLEANUP(goal_clear) struct goal goal = goal_build(damper, NULL, NULL);
 
 	return count_in_state(results, &goal, STATE_SKIPPED) ||
 	       count_in_state(results, &goal, STATE_READY) == results->rules.count;

@@ -71,7 +71,7 @@ static enum exit_code prune_everything(const struct options *options)
 
 	if (code != EXIT_YES)
 		return code;
-	cluster.node_writer.pruning = true;
+	cluster.node_writer.settings.pruning = true;
 	code = options->all_nodes ? prune_all(&cluster) : cluster_settle_own_node(&cluster);
 	if (code == EXIT_YES)
 		log_info("nothing of the agent's is left on %s%s",

@@ -8,7 +8,7 @@
 
 static void collect_labels(struct results *results)
 {
-	FOREACH(label, results->goal.labels)
+	FOREACH(label, results->goal.outputs[OUTPUT_LABEL])
 		if (label->value && !results->named)
 			strmap_set(&results->labels, label->key, label->value);
 	if (!results->named)
@@ -17,10 +17,10 @@ static void collect_labels(struct results *results)
 	/* Where rules share a key, the value is the winner's, as it would be on the Node. */
 	FOREACH(rule, results->rules) {
 		FOREACH(own, results->damper.standings[*rule].labels) {
-			const struct label_goal *label =
-				VECTOR_FIND(results->goal.labels, own->key);
+			const struct output_goal *label =
+				VECTOR_FIND(results->goal.outputs[OUTPUT_LABEL], own->key);
 
-			if (label->value && goal_rule_state(&results->goal, *rule) == STATE_READY)
+			if (label && goal_rule_state(&results->goal, *rule) == STATE_READY)
 				strmap_set(&results->labels, label->key, label->value);
 		}
 	}
@@ -35,7 +35,7 @@ void results_evaluate(struct results *results, const struct ruleset *ruleset,
 	damper_set_rules(&results->damper, ruleset);
 	damper_evaluate(&results->damper, now);
 	damper_advance(&results->damper, now);
-	results->goal = goal_build(&results->damper, NULL, false);
+	results->goal = goal_build(&results->damper, NULL, NULL);
 	collect_labels(results);
 }
 

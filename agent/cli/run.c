@@ -7,12 +7,12 @@ static enum exit_code run(const struct options *options)
 {
 	const struct daemon_settings *settings = &options->agent;
 
-	if (settings->features_file && (settings->taint || settings->heartbeat)) {
+	if (settings->features_file && (settings->goal.taint || settings->goal.heartbeat)) {
 		log_error("--taint and --heartbeat need the cluster, which --features-file does "
 			  "not contact");
 		return EXIT_USAGE;
 	}
-	if ((settings->heartbeat && settings->heartbeat < SEC) ||
+	if ((settings->goal.heartbeat && settings->goal.heartbeat < SEC) ||
 	    (settings->resync && settings->resync < SEC)) {
 		log_error("--heartbeat and --resync must be at least 1s, or 0 for never");
 		return EXIT_USAGE;

@@ -53,6 +53,8 @@ static char *describe_state(const struct daemon *daemon)
 				 text_or(daemon->connect_error, "starting"));
 	if (is_in_sync(daemon))
 		return xasprintf("Node %s is in sync", node_writer->name.name);
+	if (report_has_overflow(&node_writer->report))
+		return xasprintf("Node %s is not in sync: " OVER_BUDGET, node_writer->name.name);
 	if (node_writer->reconciler.blocked)
 		return xasprintf("Node %s is not in sync: the server refuses some changes",
 				 node_writer->name.name);
@@ -93,7 +95,7 @@ static void on_change(void *data)
 		node_writer_advance(&daemon->node_writer);
 	} else {
 		CLEANUP(goal_clear)
-		struct goal goal = goal_build(&daemon->observer.damper, NULL, false);
+		struct goal goal = goal_build(&daemon->observer.damper, NULL, NULL);
 
 		on_decision(daemon, &goal);
 	}
@@ -145,7 +147,6 @@ static void follow_node(struct daemon *daemon)
 		 daemon->client.credentials.server);
 	events_init(&daemon->events, &daemon->client, name.name);
 	node_writer_set_node(&daemon->node_writer, name);
-	daemon->node_writer.reconciler.heartbeat = settings->heartbeat;
 	node_writer_follow(&daemon->node_writer, true);
 }
 
@@ -187,7 +188,7 @@ static int answer(void *data, const char *path, struct buffer *body)
 	}
 
 	/* Anyone may ask, so the details stay in the log. */
-	bool complete = !daemon->reloader.catalogue->ruleset.incomplete;
+	bool complete = catalogue_is_complete(daemon->reloader.catalogue);
 
 	buffer_printf(body, "%s\n",
 		      !complete		   ? "some rules are not loaded"
@@ -218,7 +219,7 @@ static void set_up_output(struct daemon *daemon)
 		return;
 	}
 	client_init(&daemon->client, daemon->loop, settings->kubeconfig, settings->context);
-	daemon->node_writer = (struct node_writer){ .taint = settings->taint,
+	daemon->node_writer = (struct node_writer){ .settings = settings->goal,
 						    .on_decision = on_decision,
 						    .on_written = on_written,
 						    .data = daemon };
@@ -274,7 +275,7 @@ static int prune(struct daemon *daemon, char **error)
 		return fail(error, -EIO, "cannot prune: there are no credentials");
 
 	node_writer_follow(node_writer, false);
-	node_writer->pruning = true;
+	node_writer->settings.pruning = true;
 
 	enum sync_result result = node_writer_finish(node_writer, daemon->settings->timeout);
 

@@ -1,7 +1,7 @@
 /* The long-running agent: it joins the other parts of this folder, and runs until a signal. */
 #pragma once
 
-#include "base/duration.h"
+#include "decide/goal.h"
 #include "rules/catalogue.h"
 
 /* The strings are borrowed, and NULL when not set. */
@@ -12,8 +12,9 @@ struct daemon_settings {
 	const char *node_name, *node_name_origin;
 	const char *listen;
 	const char *features_file;
-	bool taint, prune_on_exit;
-	usec_t resync, grace, hold_down, heartbeat, timeout;
+	struct goal_settings goal; /* those that flags set */
+	bool prune_on_exit;
+	usec_t resync, grace, hold_down, timeout;
 };
 
 /* Logs its failures. -EINVAL blames a setting; any other negative errno, the cluster or a probe. */

@@ -109,6 +109,20 @@ void reloader_reload(struct reloader *reloader)
 	adopt(reloader, load(reloader));
 }
 
+static bool catalogue_equal(const struct catalogue *a, const struct catalogue *b)
+{
+	if (a->files.count != b->files.count || a->errors.count != b->errors.count)
+		return false;
+	for (size_t i = 0; i < a->files.count; i++)
+		if (!text_equal(a->files.items[i].path, b->files.items[i].path) ||
+		    !same_bytes(&a->files.items[i].text, &b->files.items[i].text))
+			return false;
+	for (size_t i = 0; i < a->errors.count; i++)
+		if (!text_equal(a->errors.items[i], b->errors.items[i]))
+			return false;
+	return true;
+}
+
 static bool needs_confirming(const struct reloader *reloader, const struct catalogue *loaded)
 {
 	const struct ruleset *old = &reloader->catalogue->ruleset;

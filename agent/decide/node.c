@@ -1,14 +1,26 @@
 #include "decide/node.h"
 
-#include "base/label.h"
-
-bool node_has_taint(const struct node *node, const char *effect)
+const char *node_value(const struct node *node, enum output_kind kind, const char *key)
 {
-	FOREACH(taint, node->taints)
-		if (text_equal(taint->key, TAINT_KEY) &&
-		    (!effect || text_equal(taint->effect, effect)))
-			return true;
-	return false;
+	return strmap_get(&node->values[kind], key);
+}
+
+const char *node_annotation(const struct node *node, const char *key)
+{
+	return node_value(node, OUTPUT_ANNOTATION, key);
+}
+
+void node_set_value(struct node *node, enum output_kind kind, const char *key, const char *value)
+{
+	if (value)
+		strmap_set(&node->values[kind], key, value);
+	else
+		strmap_remove(&node->values[kind], key);
+}
+
+bool taint_has_key(const char *key_and_effect, const char *key)
+{
+	return text_starts_with(key_and_effect, key) && key_and_effect[strlen(key)] == ':';
 }
 
 void condition_copy(struct condition *to, const struct condition *from)
@@ -30,21 +42,32 @@ void condition_clear(struct condition *condition)
 	condition_copy(condition, &(struct condition){});
 }
 
+struct node *node_copy(const struct node *node)
+{
+	struct node *copy = xcalloc(sizeof(*copy));
+
+	*copy = (struct node){ .name = xstrdup(node->name),
+			       .uid = xstrdup(node->uid),
+			       .version = node->version,
+			       .taint_list = xstrdup(node->taint_list),
+			       .state = state_copy(&node->state),
+			       .only_own_labels = node->only_own_labels };
+	FOREACH_OUTPUT_KIND(kind)
+		strmap_merge(&copy->values[kind], &node->values[kind]);
+	condition_copy(&copy->condition, &node->condition);
+	return copy;
+}
+
 void node_free(struct node *node)
 {
 	if (!node)
 		return;
-	FOREACH(taint, node->taints) {
-		free(taint->key);
-		free(taint->effect);
-		free(taint->source);
-	}
-	free(node->taints.items);
+	FOREACH_OUTPUT_KIND(kind)
+		strmap_clear(&node->values[kind]);
 	free(node->name);
 	free(node->uid);
-	free(node->owned);
-	free(node->skip);
-	strmap_clear(&node->labels);
+	free(node->taint_list);
+	state_clear(&node->state);
 	condition_clear(&node->condition);
 	free(node);
 }

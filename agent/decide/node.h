@@ -3,13 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/strmap.h"
-
-struct taint {
-	char *key;
-	char *effect;
-	char *source; /* as the server sent it, so that others' taints go back unchanged */
-};
+#include "decide/state.h"
 
 /* The agent's own condition. It is absent if it has no status. */
 struct condition {
@@ -23,20 +17,26 @@ struct node {
 	char *name;
 	char *uid;
 	uint64_t version;
-	struct strmap labels;
-	char *owned; /* the two annotations, or NULL */
-	char *skip;
-	VECTOR(struct taint) taints;
+	struct strmap values[OUTPUT_KIND_COUNT]; /* its labels and so on, whoever wrote them */
+	char *taint_list; /* as the server sent it, so that others' taints go back unchanged */
+	struct state state;
 	struct condition condition;
 	bool only_own_labels; /* a stand-in for the Node, which no selector can be shown to match */
 };
 
-/* With a NULL effect, any taint of the agent's key counts. */
-bool node_has_taint(const struct node *node, const char *effect);
+/* The value, or NULL. */
+const char *node_value(const struct node *node, enum output_kind kind, const char *key);
+const char *node_annotation(const struct node *node, const char *key);
+/* A NULL value removes it. */
+void node_set_value(struct node *node, enum output_kind kind, const char *key, const char *value);
+
+/* Whether an output of the kind OUTPUT_TAINT is a taint of this key, with any effect. */
+bool taint_has_key(const char *key_and_effect, const char *key);
 
 void condition_copy(struct condition *to, const struct condition *from);
 bool condition_equal(const struct condition *a, const struct condition *b);
 void condition_clear(struct condition *condition);
 
+struct node *node_copy(const struct node *node);
 void node_free(struct node *node);
 void node_freep(struct node **node);

@@ -4,6 +4,7 @@
 
 #include "base/backoff.h"
 #include "base/label.h"
+#include "decide/readiness.h"
 
 #define BURST 10
 #define REFILL_TIME (30 * SEC)
@@ -20,6 +21,7 @@ static char *render(const struct events *events, const char *reason, const char 
 	AUTO_FREE char *name = xasprintf("driverlabel.%016" PRIx64, random_seed());
 	AUTO_FREE char *message = xstrndup(cause, 1000);
 	AUTO_FREE char *now = timestamp_format(time(NULL));
+	bool is_warning = text_equal(reason, REASON_LOST) || text_equal(reason, REASON_BROKEN);
 
 	json_set_string(json_set_object(event, "metadata"), "name", name);
 	json_set_string(about, "apiVersion", "v1");
@@ -29,7 +31,7 @@ static char *render(const struct events *events, const char *reason, const char 
 	json_set_string(about, "uid", events->node);
 	json_set_string(source, "component", "driverlabel");
 	json_set_string(source, "host", events->node);
-	json_set_string(event, "type", text_equal(reason, REASON_LOST) ? "Warning" : "Normal");
+	json_set_string(event, "type", is_warning ? "Warning" : "Normal");
 	json_set_string(event, "reason", reason);
 	json_set_string(event, "message", message);
 	json_set_string(event, "firstTimestamp", now);
@@ -40,7 +42,7 @@ static char *render(const struct events *events, const char *reason, const char 
 
 static void drop(struct events *events, size_t index)
 {
-	free(events->queue.items[index].rule);
+	free(events->queue.items[index].about);
 	free(events->queue.items[index].body);
 	VECTOR_REMOVE(events->queue, index);
 }
@@ -92,12 +94,12 @@ static void on_timer(int fd, short what, void *data)
 }
 
 /* Of a flapping rule's waiting Events, the last two are enough to tell how it ended. */
-static void make_room(struct events *events, const char *rule)
+static void make_room(struct events *events, const char *about)
 {
 	size_t kept = 0;
 
 	for (size_t i = events->queue.count; i-- > (size_t)events->sending;)
-		if (text_equal(events->queue.items[i].rule, rule) && ++kept > 1 &&
+		if (text_equal(events->queue.items[i].about, about) && ++kept > 1 &&
 		    events->queue.count >= BURST)
 			drop(events, i);
 	if (events->queue.count >= MAX_QUEUED)
@@ -106,8 +108,8 @@ static void make_room(struct events *events, const char *rule)
 
 static const char *reason_for(const struct change *change)
 {
-	if (!change->landed || !change->rule || change->repair ||
-	    text_ends_with(change->key, SUFFIX_MANAGED))
+	if (!change->landed || !change_is_of(change, OUTPUT_LABEL) || !change->rule ||
+	    change->repair || text_ends_with(change->key, SUFFIX_MANAGED))
 		return NULL;
 	if (change->value)
 		return change->old ? NULL : "DriverReady";
@@ -116,27 +118,43 @@ static const char *reason_for(const struct change *change)
 	return change->state == STATE_READY ? NULL : REASON_LOST;
 }
 
+static void enqueue(struct events *events, const char *about, const char *reason, const char *cause)
+{
+	if (!events->queue.count)
+		events->waiting_since = clock_now();
+	make_room(events, about);
+	*VECTOR_PUSH(events->queue) =
+		(struct node_event){ xstrdup(about), render(events, reason, cause) };
+}
+
+/* Not while labels are changing: the TLS handshake for an Event would hold one up. */
+static void send_when_quiet(struct events *events)
+{
+	usec_t pause = jitter(&events->seed, SEC, 2 * SEC);
+
+	events->quiet_at = MIN(clock_now() + pause, events->waiting_since + PATIENCE);
+	schedule(events, pause);
+}
+
 void events_add(struct events *events, const struct patch *patch)
 {
 	CLEANUP(strmap_clear) struct strmap told = {};
-	usec_t now = clock_now(), pause = jitter(&events->seed, SEC, 2 * SEC);
 
-	if (!events->queue.count)
-		events->waiting_since = now;
 	FOREACH(change, patch->changes) {
 		const char *reason = reason_for(change);
 
 		if (!reason || strmap_has(&told, change->rule))
 			continue;
 		strmap_set(&told, change->rule, NULL);
-		make_room(events, change->rule);
-		*VECTOR_PUSH(events->queue) =
-			(struct node_event){ xstrdup(change->rule),
-					     render(events, reason, change->cause) };
+		enqueue(events, change->rule, reason, change->cause);
 	}
-	/* Not while labels are changing: the TLS handshake for an Event would hold one up. */
-	events->quiet_at = MIN(now + pause, events->waiting_since + PATIENCE);
-	schedule(events, pause);
+	send_when_quiet(events);
+}
+
+void events_add_broken(struct events *events, const char *path, const char *error)
+{
+	enqueue(events, path, REASON_BROKEN, error);
+	send_when_quiet(events);
 }
 
 void events_init(struct events *events, struct client *client, const char *node)

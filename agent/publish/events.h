@@ -8,7 +8,7 @@
 #include "publish/patch.h"
 
 struct node_event {
-	char *rule;
+	char *about; /* a rule's name, or a file's */
 	char *body;
 };
 
@@ -28,4 +28,6 @@ struct events {
 void events_init(struct events *events, struct client *client, const char *node);
 /* Queues an Event for each rule that the landed changes show a transition of. */
 void events_add(struct events *events, const struct patch *patch);
+/* Queues a warning about a rule file. */
+void events_add_broken(struct events *events, const char *path, const char *error);
 void events_clear(struct events *events);

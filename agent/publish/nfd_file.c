@@ -18,14 +18,15 @@ static void set_labels(struct node *node, struct strmap *labels)
 {
 	struct buffer owned = {};
 
-	strmap_clear(&node->labels);
-	node->labels = *labels;
+	strmap_clear(&node->values[OUTPUT_LABEL]);
+	node->values[OUTPUT_LABEL] = *labels;
 	*labels = (struct strmap){};
-	FOREACH(label, node->labels) {
+	FOREACH(label, node->values[OUTPUT_LABEL]) {
 		buffer_separate(&owned, ",");
 		buffer_printf(&owned, "%s", label->key);
 	}
-	text_assign(&node->owned, owned.text);
+	node_set_value(node, OUTPUT_ANNOTATION, ANNOTATION_OWNED, owned.text);
+	buffer_clear(&owned);
 }
 
 static void read_earlier_labels(struct features *features)
@@ -67,7 +68,7 @@ static void commit(struct features *features, struct patch *patch)
 {
 	CLEANUP(strmap_clear) struct strmap labels = {};
 
-	strmap_merge(&labels, &features->node->labels);
+	strmap_merge(&labels, &features->node->values[OUTPUT_LABEL]);
 	FOREACH(change, patch->changes) {
 		if (change->value)
 			strmap_set(&labels, change->key, change->value);
@@ -91,12 +92,12 @@ static void commit(struct features *features, struct patch *patch)
 
 void features_advance(struct features *features)
 {
-	CLEANUP(goal_clear) struct goal goal = goal_build(features->damper, features->node, false);
-	CLEANUP(changes_clear) struct changes changes = changes_find(&goal, features->node);
+	CLEANUP(goal_clear) struct goal goal = goal_build(features->damper, features->node, NULL);
+	CLEANUP(changes_clear) struct changes changes = changes_find(&goal);
 	CLEANUP(patch_clear) struct patch patch = {};
 
 	FOREACH(change, changes)
-		if (change->target == TARGET_LABEL)
+		if (change_is_of(change, OUTPUT_LABEL))
 			patch_add(&patch, change, &goal);
 	if (patch.changes.count || !timer_is_set(features->timer))
 		commit(features, &patch);

@@ -1,17 +1,44 @@
 #include "publish/node_writer.h"
 
-#include "publish/node_json.h"
+#include "publish/patch_json.h"
+
+/* A Node that is made anew has lost its state, and gets ours; so once is enough. */
+static void recall(struct node_writer *node_writer, const struct node *node)
+{
+	static const struct strmap none;
+	const char *boot_id = node_writer->settings.boot_id;
+	bool is_same_boot = boot_id && text_equal(boot_id, node->state.boot_id);
+
+	node_writer->has_recalled = true;
+	if (node_writer->on_recall)
+		node_writer->on_recall(node_writer->data, &node->state,
+				       is_same_boot ? &node->state.latches : &none);
+}
+
+static const struct strmap *first_labels(struct node_writer *node_writer, const struct node *node)
+{
+	if (!node_writer->has_first_labels)
+		strmap_merge(&node_writer->first_labels, &node->values[OUTPUT_LABEL]);
+	node_writer->has_first_labels = true;
+	return &node_writer->first_labels;
+}
 
 struct goal node_writer_goal(struct node_writer *node_writer)
 {
 	const struct node *node = node_writer->reconciler.node;
+	struct goal_settings settings = node_writer->settings;
 
-	if (!node_writer->pruning || !node)
-		return goal_build(node_writer->damper, node, node_writer->taint);
-	if (!node_writer->has_first_labels)
-		strmap_merge(&node_writer->first_labels, &node->labels);
-	node_writer->has_first_labels = true;
-	return goal_build_prune(node_writer->damper, node, &node_writer->first_labels);
+	if (node && !node_writer->has_recalled)
+		recall(node_writer, node);
+	if (node && settings.pruning)
+		settings.first_labels = first_labels(node_writer, node);
+	settings.now = clock_now();
+
+	struct goal goal = goal_build(node_writer->damper, node, &settings);
+
+	if (node && !settings.pruning && node_writer->describe)
+		goal.status = node_writer->describe(node_writer->data, &goal);
+	return goal;
 }
 
 static void note_failure(struct node_writer *node_writer, const struct reply *reply, bool wrote,
@@ -46,7 +73,12 @@ static void note_outcome(struct node_writer *node_writer, const struct reply *re
 			(wrote && (reply->kind == REPLY_CONFLICT || reply->kind == REPLY_REFUSED));
 
 	node_writer->missing = reply->kind == REPLY_NOT_FOUND;
-	if (!answered) {
+	if (!answered && wrote && !node_writer->missing &&
+	    !node_writer->reconciler.patch.changes.count) {
+		/* Only notes are lost, and nothing waits for them. */
+		log_limited(&node_writer->error_log, LOG_WARNING, "annotating Node %s: %s",
+			    node_writer->name.name, error);
+	} else if (!answered) {
 		note_failure(node_writer, reply, wrote, error);
 	} else if (wrote) {
 		/* Not after a read: it may be only the writes that fail. */
@@ -60,7 +92,8 @@ static void on_response(void *data, const struct response *response)
 	struct reconciler *reconciler = &node_writer->reconciler;
 	bool wrote = reconciler->in_flight == STEP_WRITE;
 	const char *error;
-	struct reply reply = node_reply(response, node_writer->name.name, &error);
+	struct reply reply = node_reply(response, node_writer->name.name,
+					wrote ? &reconciler->patch : NULL, &error);
 	uint64_t version = reply.node ? reply.node->version : 0;
 	const struct patch *settled = reconciler_done(reconciler, reply, clock_now());
 
@@ -98,8 +131,9 @@ void node_writer_advance(struct node_writer *node_writer)
 	if (step == STEP_READ)
 		send_request(node_writer, node_read_request(node_writer->name.name));
 	else if (step == STEP_WRITE)
-		send_request(node_writer, node_write_request(reconciler->node, &reconciler->patch));
+		send_request(node_writer, patch_request(reconciler->node, &reconciler->patch));
 	timer_set(node_writer->timer, wake);
+	report_budgets(&node_writer->report, &goal);
 
 	if (node_writer->error && reconciler_in_sync(reconciler)) {
 		if (node_writer->following)
@@ -199,8 +233,10 @@ enum sync_result node_writer_finish(struct node_writer *node_writer, usec_t time
 
 	if (result == SYNC_REFUSED)
 		text_assign(&node_writer->error,
-			    xasprintf("Node %s is not in sync: the server refused some changes",
-				      node_writer->name.name));
+			    xasprintf("Node %s is not in sync: %s", node_writer->name.name,
+				      report_has_overflow(&node_writer->report)
+					      ? OVER_BUDGET
+					      : "the server refused some changes"));
 	else if (result == SYNC_FAILED && late)
 		text_assign(&node_writer->error,
 			    xasprintf("timed out after %g s on Node %s%s%s", (double)timeout / SEC,
@@ -215,7 +251,7 @@ static void forget_node(struct node_writer *node_writer)
 	strmap_clear(&node_writer->first_labels);
 	free(TAKE(node_writer->name.name));
 	free(TAKE(node_writer->error));
-	node_writer->has_first_labels = node_writer->missing = false;
+	node_writer->has_first_labels = node_writer->has_recalled = node_writer->missing = false;
 }
 
 void node_writer_set_node(struct node_writer *node_writer, struct node_name name)

@@ -13,9 +13,15 @@
 
 struct node_writer {
 	/* Settings, which may be left zeroed. */
-	bool taint;
-	bool pruning;
+	struct goal_settings settings;
 	bool read_only;
+	/*
+	 * Comes once, before the first decision on the Node, which waits for what it does to the
+	 * damper. The latches are those of this boot. It must not call the writer.
+	 */
+	void (*on_recall)(void *data, const struct state *state, const struct strmap *latches);
+	/* What driverlabel/status should say; the writer frees it. The goal has a Node. */
+	char *(*describe)(void *data, const struct goal *goal);
 	void (*on_decision)(void *data, const struct goal *goal);
 	void (*on_written)(void *data, const struct patch *patch); /* see each change's `landed` */
 	void *data;
@@ -26,6 +32,7 @@ struct node_writer {
 	struct reconciler reconciler;
 	struct strmap first_labels;
 	bool has_first_labels;
+	bool has_recalled;
 	struct channel *channel;
 	struct event *timer;
 	struct watch watch;

@@ -1,58 +1,52 @@
-/* How a Node differs from a goal, and one write that settles some of it. Both own their data. */
+/* One write to a Node: changes to one of its parts, and notes that go along. It owns its data. */
 #pragma once
 
-#include "decide/goal.h"
+#include "publish/change.h"
 
-/* In the order in which they are written. Labels and the annotation can share a write. */
-enum target {
-	TARGET_LABEL,
-	TARGET_ANNOTATION,
-	TARGET_TAINT,
-	TARGET_CONDITION,
+/*
+ * The annotations that only inform. They ride in a write that is going anyway, but a policy from
+ * before they existed refuses them, so no change depends on one unless it says so.
+ */
+enum note {
+	NOTE_STATE,
+	NOTE_STATUS,
+	NOTE_COUNT,
 };
 
-struct change {
-	char *key; /* a label's key; for the other targets, a name that no label can have */
-	enum target target;
-	char *value; /* NULL removes */
-	char *old;
+#define FOREACH_NOTE(note) for (enum note note = 0; (note) < NOTE_COUNT; (note)++)
 
-	/* Filled in when the change joins a patch. */
-	char *rule;
-	char *cause;
-	enum rule_state state; /* of that rule */
-	bool repair;	       /* someone else undid it */
-	bool contested;	       /* and keeps doing so */
-	bool landed;	       /* the server's reply shows it */
-};
-
-struct changes {
-	struct change *items;
-	size_t count;
-};
+extern const char *const note_keys[NOTE_COUNT];
 
 struct patch {
-	struct changes changes; /* labels in key order, or one change of another target */
-	char *owned;		/* the annotation afterwards, or NULL for none */
+	enum node_part part;
+	struct changes changes; /* none, if it is only for its notes */
+	char *owned;		/* with PART_METADATA: the list afterwards, or NULL for none */
 	struct condition condition;
-	bool unconditional; /* apply it even if the Node has changed since we read it */
+	bool unconditional; /* apply it even if the Node has changed in some other way */
+
+	bool carries[NOTE_COUNT];
+	bool note_landed[NOTE_COUNT];
+	bool needs_state; /* it adds an output that nothing but the state would list */
+	struct state state;
+	char *status; /* NULL removes it */
 };
 
-/* Everything that differs. The annotation is listed as it would be with no label changed. */
-struct changes changes_find(const struct goal *goal, const struct node *node);
-/* The condition as a change, whether or not it differs. */
-struct change change_of_condition(const struct goal *goal, const struct node *node);
-bool change_is_removal(const struct change *change);
-/* "label KEY=VALUE added", say. The caller frees it. */
-char *change_describe(const struct change *change);
-void changes_clear(struct changes *changes);
-
-/* Moves the change into the patch. */
+/* Moves the change into the patch. Add them in their order. */
 struct change *patch_add(struct patch *patch, struct change *change, const struct goal *goal);
-/* Call it after the last change. Unless it adopts, the annotation can only lose keys. */
-void patch_finish(struct patch *patch, const struct goal *goal, const struct node *node,
-		  bool adopt);
-enum target patch_target(const struct patch *patch);
-/* Sets `landed` on each change from what the Node shows. */
+/*
+ * Call it after the last change. It takes along each note that would differ afterwards. Unless it
+ * adopts, the lists of what is owned gain only what the patch itself adds.
+ */
+void patch_finish(struct patch *patch, const struct goal *goal, bool adopts);
+
+/* Whether it carries the note, and could go without. */
+bool patch_can_drop(const struct patch *patch, enum note note);
+bool patch_has_passengers(const struct patch *patch);
+/* Whether it depends on the Node's list of taints, and not on its version. */
+bool patch_tests_taints(const struct patch *patch);
+
+/* Sets `landed` on each change and note from what the Node shows. */
 void patch_verify(struct patch *patch, const struct node *node);
+/* Changes the Node as a server would, but for its version and its taint_list. */
+void patch_apply(const struct patch *patch, struct node *node);
 void patch_clear(struct patch *patch);

@@ -1,148 +1,95 @@
 #include "publish/reconciler.h"
 
 #include "base/backoff.h"
+#include "publish/plan.h"
 
 #define FIRST_RETRY (250 * MSEC)
 
-/* On a Node that changes faster than we can read and write it, labels go in without a version. */
+/* On a Node that changes faster than we can read and write it, writes go in without a version. */
 #define CONFLICTS_BEFORE_FORCE 2
 #define CONFLICTS_BEFORE_BACKOFF 4
 
 /* A condition whose message changes, and whose status does not, is rewritten at most this often. */
 #define REWORD_INTERVAL (10 * SEC)
 
-static usec_t change_due(const struct reconciler *reconciler, const struct change *change)
+/* Whether the condition should be written only to show that the agent is alive. */
+static bool heartbeat_is_due(const struct reconciler *reconciler, struct plan *plan)
 {
-	usec_t due = retries_due(&reconciler->retries, retries_find(&reconciler->retries, change));
+	const struct goal *goal = plan->goal;
+	usec_t due = reconciler->condition_written_at + goal->settings.heartbeat;
 
-	if (change->target == TARGET_CONDITION && text_equal(change->old, change->value) &&
-	    reconciler->condition_sent_at)
-		return MAX(due, reconciler->condition_sent_at + REWORD_INTERVAL);
-	return due;
+	if (!goal->settings.heartbeat || !goal->condition.status ||
+	    !condition_equal(&goal->condition, &goal->node->condition))
+		return false;
+	if (!reconciler->condition_written_at || due <= plan->now)
+		return true;
+	plan->wake = MIN(plan->wake, due);
+	return false;
 }
 
-/* Removals first, then what was never refused, then what has waited longest. */
-static bool goes_before(const struct retries *retries, const struct change *a,
-			const struct change *b)
+static struct plan begin_plan(const struct reconciler *reconciler, const struct goal *goal,
+			      usec_t now)
 {
-	const struct attempt *x = retries_find(retries, a), *y = retries_find(retries, b);
-	bool x_refused = x->state == ATTEMPT_REFUSED, y_refused = y->state == ATTEMPT_REFUSED;
+	usec_t heartbeat = goal->settings.heartbeat;
+	usec_t pace = heartbeat ? MIN(heartbeat, REWORD_INTERVAL) : REWORD_INTERVAL;
+	usec_t written_at = reconciler->condition_written_at;
 
-	if (x_refused || y_refused)
-		return x_refused == y_refused ? x->not_before < y->not_before : y_refused;
-	if (change_is_removal(a) != change_is_removal(b))
-		return change_is_removal(a);
-	if (a->target != b->target)
-		return a->target < b->target;
-	return !x->batch_limit && y->batch_limit;
+	return (struct plan){ .goal = goal,
+			      .retries = &reconciler->retries,
+			      .now = now,
+			      .rewording_due = written_at ? written_at + pace : 0,
+			      .is_backing_off = reconciler->stale || now < reconciler->not_before,
+			      .after_failed_write = reconciler->after_failed_write,
+			      .failed_part = reconciler->failed_part,
+			      .wake = NEVER };
 }
 
-static bool is_new_removal(const struct reconciler *reconciler, const struct change *change)
+/* Finds what there is to write, and sets `matches` and `blocked`. */
+static struct changes take_stock(struct reconciler *reconciler, struct plan *plan)
 {
-	return change_is_removal(change) &&
-	       retries_find(&reconciler->retries, change)->state == ATTEMPT_FRESH;
+	struct changes changes = changes_find(plan->goal);
+	size_t differences = changes.count, refused = 0;
+
+	if (heartbeat_is_due(reconciler, plan))
+		*VECTOR_PUSH(changes) = change_of_condition(plan->goal);
+	retries_update(&reconciler->retries, &changes, plan->now);
+	for (size_t i = 0; i < differences; i++)
+		refused += retries_find(plan->retries, &changes.items[i])->state == ATTEMPT_REFUSED;
+
+	reconciler->matches = !differences && !goal_is_over_budget(plan->goal);
+	reconciler->blocked = !reconciler->matches && refused == differences;
+	return changes;
 }
 
-static struct change *choose_first(const struct reconciler *reconciler,
-				   const struct changes *changes, bool urgent_only, usec_t now,
-				   usec_t *wake)
+/* A note that is refused, or has to wait for its turn, does not keep the Node out of sync. */
+static bool prepare_notes(struct reconciler *reconciler, struct plan *plan, struct patch *patch)
 {
-	struct change *first = NULL;
+	if (!plan_notes(plan, patch))
+		return false;
+	FOREACH_NOTE(note)
+		if (patch->carries[note] && !reconciler->retries.notes[note].refusals)
+			reconciler->matches = false;
+	return true;
+}
 
-	FOREACH(change, *changes) {
-		usec_t due = change_due(reconciler, change);
+static bool prepare_write(struct reconciler *reconciler, struct plan *plan)
+{
+	CLEANUP(changes_clear) struct changes changes = take_stock(reconciler, plan);
+	struct patch patch = {};
 
-		if (urgent_only && !is_new_removal(reconciler, change))
-			continue;
-		if (due > now)
-			*wake = MIN(*wake, due);
-		else if (!first || goes_before(&reconciler->retries, change, first))
-			first = change;
+	if (plan->now < reconciler->throttled_until)
+		return false;
+	if (!plan_changes(plan, &changes, &patch) &&
+	    (plan->is_backing_off || !prepare_notes(reconciler, plan, &patch))) {
+		patch_clear(&patch);
+		return false;
 	}
-	return first;
-}
-
-/* Moves the first change, and the labels that may share its write, into the patch. */
-static void fill_patch(struct reconciler *reconciler, const struct goal *goal,
-		       struct changes *changes, const struct change *first, bool urgent_only,
-		       usec_t now)
-{
-	size_t limit = retries_find(&reconciler->retries, first)->batch_limit;
-	bool labels = first->target == TARGET_LABEL, removal = change_is_removal(first);
-	bool one_kind = limit || urgent_only;
-	size_t room = limit ? limit - 1 : SIZE_MAX;
-
-	FOREACH(change, *changes) {
-		const struct attempt *attempt = retries_find(&reconciler->retries, change);
-		bool joins = labels && room && change->target == TARGET_LABEL &&
-			     attempt->state != ATTEMPT_REFUSED &&
-			     change_due(reconciler, change) <= now &&
-			     !attempt->batch_limit == !limit &&
-			     (!one_kind || change_is_removal(change) == removal);
-
-		if (change != first && !joins)
-			continue;
-		room -= change != first;
-		patch_add(&reconciler->patch, change, goal);
-	}
-	patch_finish(&reconciler->patch, goal, reconciler->node, !(one_kind && removal));
-	reconciler->patch.unconditional = labels && reconciler->conflicts >= CONFLICTS_BEFORE_FORCE;
-}
-
-static bool heartbeat_is_due(const struct reconciler *reconciler, const struct goal *goal,
-			     usec_t now, usec_t *wake)
-{
-	usec_t due = reconciler->condition_sent_at
-			     ? reconciler->condition_sent_at + reconciler->heartbeat
-			     : now;
-
-	if (!reconciler->heartbeat || !goal->condition.status ||
-	    !condition_equal(&goal->condition, &reconciler->node->condition))
-		return false;
-	if (due > now)
-		*wake = MIN(*wake, due);
-	return due <= now;
-}
-
-static void take_stock(struct reconciler *reconciler, const struct changes *changes, usec_t now)
-{
-	retries_update(&reconciler->retries, changes, reconciler->node, now);
-	reconciler->matches = !changes->count;
-	reconciler->blocked = changes->count;
-	FOREACH(change, *changes)
-		reconciler->blocked &=
-			retries_find(&reconciler->retries, change)->state == ATTEMPT_REFUSED;
-}
-
-static bool prepare_write(struct reconciler *reconciler, const struct goal *goal, usec_t now,
-			  usec_t *wake)
-{
-	CLEANUP(changes_clear) struct changes changes = changes_find(goal, reconciler->node);
-	/* A label that has just lost its driver does not wait behind someone else's failure. */
-	bool urgent_only = reconciler->stale || now < reconciler->not_before;
-
-	take_stock(reconciler, &changes, now);
-	if (now < reconciler->throttled_until)
-		return false;
-
-	const struct change *first = choose_first(reconciler, &changes, urgent_only, now, wake);
-
-	if (!first && (urgent_only || !heartbeat_is_due(reconciler, goal, now, wake)))
-		return false;
+	patch.unconditional = reconciler->conflicts >= CONFLICTS_BEFORE_FORCE;
+	retries_sent(&reconciler->retries, &patch, plan->now);
 
 	patch_clear(&reconciler->patch);
+	reconciler->patch = patch;
 	reconciler->patch_in_doubt = false;
-	if (first) {
-		fill_patch(reconciler, goal, &changes, first, urgent_only, now);
-	} else {
-		struct change beat = change_of_condition(goal, reconciler->node);
-
-		patch_add(&reconciler->patch, &beat, goal);
-		patch_finish(&reconciler->patch, goal, reconciler->node, false);
-	}
-	retries_sent(&reconciler->retries, &reconciler->patch, now);
-	if (patch_target(&reconciler->patch) == TARGET_CONDITION)
-		reconciler->condition_sent_at = now;
 	return true;
 }
 
@@ -155,15 +102,18 @@ enum step reconciler_next(struct reconciler *reconciler, const struct goal *goal
 	if (reconciler->in_flight != STEP_WAIT)
 		return STEP_WAIT;
 
-	if (reconciler->node && prepare_write(reconciler, goal, now, wake))
+	struct plan plan = begin_plan(reconciler, goal, now);
+
+	if (reconciler->node && prepare_write(reconciler, &plan))
 		reconciler->in_flight = STEP_WRITE;
 	else if (now < resume)
-		*wake = resume;
+		plan.wake = resume;
 	else if (!reconciler->node || reconciler->stale)
 		reconciler->in_flight = STEP_READ;
 	else
 		reconciler->failures = reconciler->conflicts = 0;
 
+	*wake = MIN(plan.wake, goal->expires);
 	reconciler->sent_at = now;
 	reconciler->sent_version = reconciler->version;
 	return reconciler->in_flight;
@@ -196,6 +146,16 @@ void reconciler_observe(struct reconciler *reconciler, struct node *node, bool d
 	replace_node(reconciler, deleted ? NULL : TAKE(event));
 }
 
+static void write_succeeded(struct reconciler *reconciler, usec_t now)
+{
+	retries_answered(&reconciler->retries, &reconciler->patch, now);
+	if (reconciler->patch.part == PART_CONDITION)
+		reconciler->condition_written_at = reconciler->sent_at;
+	reconciler->failures = reconciler->conflicts = 0;
+	reconciler->not_before = 0;
+	reconciler->after_failed_write = false;
+}
+
 static const struct patch *succeeded(struct reconciler *reconciler, struct node *node, bool wrote,
 				     usec_t now)
 {
@@ -203,11 +163,8 @@ static const struct patch *succeeded(struct reconciler *reconciler, struct node 
 
 	if (settles_patch)
 		patch_verify(&reconciler->patch, node);
-	if (wrote) {
-		retries_answered(&reconciler->retries, &reconciler->patch, now);
-		reconciler->failures = reconciler->conflicts = 0;
-		reconciler->not_before = 0;
-	}
+	if (wrote)
+		write_succeeded(reconciler, now);
 	reconciler->patch_in_doubt = false;
 	reconciler->stale = false;
 
@@ -246,6 +203,39 @@ static const struct patch *conflicted(struct reconciler *reconciler, bool overta
 	return &reconciler->patch;
 }
 
+static void not_found(struct reconciler *reconciler, bool overtaken)
+{
+	if (overtaken && reconciler->node) {
+		reconciler->stale = true;
+		return;
+	}
+	replace_node(reconciler, NULL);
+	back_off(reconciler);
+}
+
+static void failed(struct reconciler *reconciler, bool wrote, usec_t now)
+{
+	if (wrote)
+		retries_failed(&reconciler->retries, &reconciler->patch, now);
+	/* Notes wait by themselves, so that no label waits with them. */
+	if (wrote && !reconciler->patch.changes.count)
+		return;
+
+	reconciler->after_failed_write = wrote;
+	reconciler->failed_part = reconciler->patch.part;
+	reconciler->patch_in_doubt |= wrote;
+	reconciler->stale = true;
+	back_off(reconciler);
+}
+
+static void obey_retry_after(struct reconciler *reconciler, usec_t retry_after, usec_t now)
+{
+	usec_t delay = MIN(retry_after, RETRY_AFTER_CAP);
+
+	reconciler->throttled_until =
+		now + jitter(&reconciler->retries.seed, delay, delay + delay / 4);
+}
+
 const struct patch *reconciler_done(struct reconciler *reconciler, struct reply reply, usec_t now)
 {
 	bool wrote = reconciler->in_flight == STEP_WRITE;
@@ -254,32 +244,17 @@ const struct patch *reconciler_done(struct reconciler *reconciler, struct reply 
 	reconciler->in_flight = STEP_WAIT;
 	if (reply.kind == REPLY_OK)
 		return succeeded(reconciler, reply.node, wrote, now);
-
-	if (reply.kind == REPLY_NOT_FOUND) {
-		if (overtaken && reconciler->node) {
-			reconciler->stale = true;
-			return NULL;
-		}
-		replace_node(reconciler, NULL);
-		back_off(reconciler);
-	} else if (wrote && reply.kind == REPLY_CONFLICT) {
+	if (wrote && reply.kind == REPLY_CONFLICT)
 		return conflicted(reconciler, overtaken);
-	} else if (wrote && reply.kind == REPLY_REFUSED) {
+
+	if (reply.kind == REPLY_NOT_FOUND)
+		not_found(reconciler, overtaken);
+	else if (wrote && reply.kind == REPLY_REFUSED)
 		retries_refused(&reconciler->retries, &reconciler->patch, now);
-	} else {
-		if (wrote)
-			retries_failed(&reconciler->retries, &reconciler->patch);
-		reconciler->patch_in_doubt |= wrote;
-		reconciler->stale = true;
-		back_off(reconciler);
-	}
-
-	if (reply.retry_after) {
-		usec_t delay = MIN(reply.retry_after, RETRY_AFTER_CAP);
-
-		reconciler->throttled_until =
-			now + jitter(&reconciler->retries.seed, delay, delay + delay / 4);
-	}
+	else
+		failed(reconciler, wrote, now);
+	if (reply.retry_after)
+		obey_retry_after(reconciler, reply.retry_after, now);
 	return NULL;
 }
 

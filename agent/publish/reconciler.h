@@ -1,7 +1,7 @@
 /*
  * Decides the next request that brings the Node closer to a goal, one request at a time. It is a
  * state machine over replies and the times passed in, so the daemon, the one-shot commands and
- * the simulation in the tests all run the same decisions. It starts zeroed, but for its settings.
+ * the simulation in the tests all run the same decisions. It starts zeroed.
  */
 #pragma once
 
@@ -28,13 +28,11 @@ struct reply {
 };
 
 struct reconciler {
-	usec_t heartbeat; /* a setting: how often to rewrite the condition; 0 for never */
-
 	struct node *node; /* NULL until read, and while it does not exist */
 	uint64_t version;  /* the newest seen, which outlives a deletion */
 	bool stale;	   /* read the Node again before trusting it */
 	bool matches;	   /* as of the last decision: nothing differs from the goal */
-	bool blocked;	   /* as of the last decision: all that differs was refused */
+	bool blocked; /* as of the last decision: all that differs was refused, or has no room */
 
 	enum step in_flight;
 	struct patch patch;
@@ -45,7 +43,9 @@ struct reconciler {
 	struct retries retries; /* set its seed */
 	unsigned failures, conflicts;
 	usec_t not_before, throttled_until;
-	usec_t condition_sent_at;
+	bool after_failed_write; /* the last failure was that of a write to this part */
+	enum node_part failed_part;
+	usec_t condition_written_at;
 };
 
 /*

@@ -12,65 +12,66 @@
 #define REFUSAL_CAP (5 * MINUTE)
 #define REFUSAL_SPACING SEC
 
+/* A flapping driver changes a note even while its label is held back. */
+#define NOTE_INTERVAL (10 * SEC)
+static const int note_bursts[NOTE_COUNT] = { [NOTE_STATE] = 10, [NOTE_STATUS] = 3 };
+
 static void attempt_clear(struct attempt *attempt)
 {
-	free(attempt->key);
+	free(attempt->id);
 	free(attempt->value);
 }
 
 struct attempt *retries_find(const struct retries *retries, const struct change *change)
 {
-	return VECTOR_FIND(retries->attempts, change->key);
+	return VECTOR_FIND(retries->attempts, change->id);
 }
 
-static void note_revert(struct retries *retries, struct attempt *attempt, usec_t now)
+static void count_revert(struct retries *retries, struct attempt *attempt, usec_t now)
 {
+	bool is_quick = now - attempt->landed_at < REVERT_WINDOW;
+
 	attempt->state = ATTEMPT_TRIED;
 	attempt->undone = true;
-	attempt->reverts = now - attempt->landed_at < REVERT_WINDOW ? attempt->reverts + 1 : 1;
+	attempt->reverts = is_quick ? attempt->reverts + 1 : 1;
 	if (attempt->reverts > FREE_REVERTS)
 		attempt->not_before =
 			now + backoff_delay(&retries->seed, 2 * SEC,
 					    attempt->reverts - FREE_REVERTS - 1, FIGHT_CAP);
 }
 
-static void note_pending(struct retries *retries, const struct change *change, usec_t now)
+static void mark_pending(struct retries *retries, const struct change *change, usec_t now)
 {
-	struct attempt *attempt = retries_find(retries, change);
+	struct attempt *attempt = VECTOR_FIND_OR_ADD(retries->attempts, change->id);
+	bool has_landed = attempt->state == ATTEMPT_LANDED;
+	/* A condition whose status stands was not undone: it needs new words, or a heartbeat. */
+	bool is_reworded = has_landed && text_equal(change->old, change->value);
 
-	if (!attempt)
-		attempt =
-			VECTOR_INSERT(retries->attempts, VECTOR_SEEK(retries->attempts, change->key,
-								     compare_name_to_item));
-
-	/* A condition whose status stands and whose message differs was not undone by anyone. */
-	bool reworded = attempt->state == ATTEMPT_LANDED && text_equal(change->old, change->value);
-
-	if (!attempt->key || reworded || !text_equal(attempt->value, change->value)) {
-		attempt_clear(attempt);
-		*attempt = (struct attempt){ xstrdup(change->key), xstrdup(change->value) };
-	} else if (attempt->state == ATTEMPT_LANDED) {
-		note_revert(retries, attempt, now);
+	if (is_reworded || !text_equal(attempt->value, change->value)) {
+		free(attempt->value);
+		*attempt = (struct attempt){ attempt->id, xstrdup(change->value) };
+	} else if (has_landed) {
+		count_revert(retries, attempt, now);
 	}
 	attempt->pending = true;
 }
 
-void retries_update(struct retries *retries, const struct changes *changes, const struct node *node,
-		    usec_t now)
+static bool may_be_undone(const struct attempt *attempt, usec_t now)
+{
+	return attempt->state == ATTEMPT_LANDED && now - attempt->landed_at < REVERT_WINDOW;
+}
+
+void retries_update(struct retries *retries, const struct changes *changes, usec_t now)
 {
 	size_t kept = 0;
 
 	FOREACH(attempt, retries->attempts)
 		attempt->pending = false;
 	FOREACH(change, *changes)
-		note_pending(retries, change, now);
+		mark_pending(retries, change, now);
 
 	FOREACH(attempt, retries->attempts) {
-		bool may_be_undone = attempt->state == ATTEMPT_LANDED &&
-				     (now - attempt->landed_at < REVERT_WINDOW ||
-				      strmap_has(&node->labels, attempt->key));
-
-		if (attempt->pending || may_be_undone)
+		if (attempt->pending || may_be_undone(attempt, now))
 			retries->attempts.items[kept++] = *attempt;
 		else
 			attempt_clear(attempt);
@@ -85,13 +86,18 @@ usec_t retries_due(const struct retries *retries, const struct attempt *attempt)
 	return attempt->not_before;
 }
 
+usec_t retries_note_due(const struct retries *retries, enum note note)
+{
+	const struct note_history *history = &retries->notes[note];
+
+	return MAX(history->not_before, history->debt - (note_bursts[note] - 1) * NOTE_INTERVAL);
+}
+
 void retries_sent(struct retries *retries, struct patch *patch, usec_t now)
 {
 	FOREACH(change, patch->changes) {
 		struct attempt *attempt = retries_find(retries, change);
 
-		if (!attempt || !attempt->pending)
-			continue; /* a heartbeat */
 		if (attempt->state == ATTEMPT_FRESH)
 			attempt->state = ATTEMPT_TRIED;
 		if (attempt->state == ATTEMPT_REFUSED)
@@ -101,17 +107,38 @@ void retries_sent(struct retries *retries, struct patch *patch, usec_t now)
 	}
 }
 
-static void note_refusal(struct retries *retries, struct attempt *attempt, usec_t now)
+static usec_t refusal_delay(struct retries *retries, unsigned earlier_refusals, usec_t age)
+{
+	usec_t cap = MIN(MAX(BACKOFF_CAP, age / 10), REFUSAL_CAP);
+
+	return backoff_delay(&retries->seed, REFUSAL_FIRST, earlier_refusals, cap);
+}
+
+static void suspect(struct attempt *attempt, size_t batch_size)
+{
+	attempt->is_suspect = true;
+	attempt->batch_size = batch_size;
+}
+
+static void refuse_change(struct retries *retries, struct attempt *attempt, usec_t now)
 {
 	if (attempt->state != ATTEMPT_REFUSED)
 		attempt->refused_since = now;
-
-	usec_t cap = MIN(MAX(BACKOFF_CAP, (now - attempt->refused_since) / 10), REFUSAL_CAP);
-
 	attempt->state = ATTEMPT_REFUSED;
-	attempt->batch_limit = 1;
 	attempt->not_before =
-		now + backoff_delay(&retries->seed, REFUSAL_FIRST, attempt->refusals++, cap);
+		now + refusal_delay(retries, attempt->refusals++, now - attempt->refused_since);
+	suspect(attempt, 1);
+}
+
+static void refuse_note(struct retries *retries, enum note note, usec_t now)
+{
+	struct note_history *history = &retries->notes[note];
+
+	if (!history->refusals)
+		history->refused_since = now;
+	history->is_suspect = true;
+	history->not_before =
+		now + refusal_delay(retries, history->refusals++, now - history->refused_since);
 }
 
 /* One refused change got through, so what stopped it may have stopped the others too. */
@@ -121,9 +148,27 @@ static void forgive_refusals(struct retries *retries)
 		if (attempt->state != ATTEMPT_REFUSED)
 			continue;
 		attempt->state = ATTEMPT_TRIED;
-		attempt->batch_limit = 0;
+		attempt->is_suspect = false;
 		attempt->not_before = 0;
 	}
+}
+
+static void settle_change(struct retries *retries, struct attempt *attempt, usec_t now)
+{
+	if (attempt->state == ATTEMPT_REFUSED)
+		forgive_refusals(retries);
+	attempt->state = ATTEMPT_LANDED;
+	attempt->landed_at = now;
+	attempt->is_suspect = false;
+	attempt->failed_at = 0;
+	attempt->refusals = 0;
+}
+
+static void settle_note(struct note_history *history, bool had_own_write, usec_t now)
+{
+	usec_t debt = had_own_write ? MAX(history->debt, now) + NOTE_INTERVAL : history->debt;
+
+	*history = (struct note_history){ .debt = debt };
 }
 
 void retries_answered(struct retries *retries, const struct patch *patch, usec_t now)
@@ -131,18 +176,31 @@ void retries_answered(struct retries *retries, const struct patch *patch, usec_t
 	FOREACH(change, patch->changes) {
 		struct attempt *attempt = retries_find(retries, change);
 
-		if (!attempt)
-			continue;
-		if (!change->landed) {
-			note_refusal(retries, attempt, now);
-			continue;
-		}
-		if (attempt->state == ATTEMPT_REFUSED)
-			forgive_refusals(retries);
-		attempt->state = ATTEMPT_LANDED;
-		attempt->landed_at = now;
-		attempt->batch_limit = 0;
-		attempt->refusals = 0;
+		if (attempt && change->landed)
+			settle_change(retries, attempt, now);
+		else if (attempt)
+			refuse_change(retries, attempt, now);
+	}
+	FOREACH_NOTE(note) {
+		if (patch->carries[note] && patch->note_landed[note])
+			settle_note(&retries->notes[note], !patch->changes.count, now);
+		else if (patch->carries[note])
+			refuse_note(retries, note, now);
+	}
+}
+
+/* A note that was alone in its write is to blame. In company, it is only suspected. */
+static void blame_notes(struct retries *retries, const struct patch *patch, usec_t now)
+{
+	size_t riders = patch->changes.count;
+
+	FOREACH_NOTE(note)
+		riders += patch->carries[note];
+	FOREACH_NOTE(note) {
+		if (patch_can_drop(patch, note) && riders == 1)
+			refuse_note(retries, note, now);
+		else if (patch_can_drop(patch, note))
+			retries->notes[note].is_suspect = true;
 	}
 }
 
@@ -155,7 +213,20 @@ static size_t count_removals(const struct patch *patch)
 	return removals;
 }
 
-void retries_refused(struct retries *retries, const struct patch *patch, usec_t now)
+static void isolate_removals(struct retries *retries, const struct patch *patch)
+{
+	size_t removals = count_removals(patch);
+
+	FOREACH(change, patch->changes) {
+		struct attempt *attempt = retries_find(retries, change);
+
+		if (attempt && change_is_removal(change))
+			suspect(attempt, removals);
+	}
+}
+
+/* Removals are seldom at fault, so they get one write together before they are split too. */
+static void split_batch(struct retries *retries, const struct patch *patch, usec_t now)
 {
 	size_t count = patch->changes.count, removals = count_removals(patch);
 
@@ -164,24 +235,37 @@ void retries_refused(struct retries *retries, const struct patch *patch, usec_t 
 
 		if (!attempt)
 			continue;
-		if (change_is_removal(change) && (removals < count || !attempt->batch_limit))
-			attempt->batch_limit = removals;
+
+		bool removals_went_alone = removals == count && attempt->is_suspect;
+
+		if (change_is_removal(change) && !removals_went_alone)
+			suspect(attempt, removals);
 		else if (count > 1)
-			attempt->batch_limit = count / 2;
+			suspect(attempt, count / 2);
 		else
-			note_refusal(retries, attempt, now);
+			refuse_change(retries, attempt, now);
 	}
 }
 
-void retries_failed(struct retries *retries, const struct patch *patch)
+void retries_refused(struct retries *retries, const struct patch *patch, usec_t now)
 {
-	size_t removals = count_removals(patch);
+	if (!patch_has_passengers(patch)) {
+		split_batch(retries, patch, now);
+		return;
+	}
+	blame_notes(retries, patch, now);
+	isolate_removals(retries, patch);
+}
 
+void retries_failed(struct retries *retries, const struct patch *patch, usec_t now)
+{
+	blame_notes(retries, patch, now);
+	isolate_removals(retries, patch);
 	FOREACH(change, patch->changes) {
 		struct attempt *attempt = retries_find(retries, change);
 
-		if (attempt && change_is_removal(change))
-			attempt->batch_limit = removals;
+		if (attempt)
+			attempt->failed_at = now;
 	}
 }
 

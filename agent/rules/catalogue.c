@@ -1,232 +1,389 @@
 #include "rules/catalogue.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <fnmatch.h>
-#include <sys/stat.h>
+#include <inttypes.h>
+#include <stdio.h>
 
 #include "base/log.h"
+#include "base/loop.h"
 #include "rules/merge.h"
 #include "rules/parse.h"
+#include "rules/salvage.h"
 
-const char *const rule_file_patterns[] = { "*.yaml", "*.yml", "*.json", NULL };
-
-/* Passed over in silence: editors' and package managers' leftovers, a ConfigMap's ..data. */
-static const char *const leftovers[] = {
-	".*",	     "*~",	  "#*",	     "*.bak",	   "*.old",    "*.orig",  "*.rej",
-	"*.sw?",     "*.tmp",	  "*.save",  "*.disabled", "*.dpkg-*", "*.ucf-*", "*.rpmnew",
-	"*.rpmsave", "*.rpmorig", "README*", "*.md",	   NULL,
+/* A file on its way into the catalogue. */
+struct arrival {
+	char *path;
+	bool is_secondary;
+	const struct rule_text *offered; /* NULL if its source gave no answer */
+	const char *source_error;	 /* and then why, unless the answer is still to come */
+	const struct rule_file *before;	 /* or NULL */
+	struct rule_file *file;
+	struct contributor *contributor; /* NULL if it has no rules to give */
 };
 
-struct loader {
-	struct catalogue *catalogue;
+struct builder {
+	const struct catalogue_input *input;
 	const struct catalogue *previous;
+	struct catalogue *catalogue;
+	VECTOR(struct arrival) arrivals; /* sorted by path */
+	struct strmap identities;
 	struct merger merger;
-	struct strmap seen;	/* real paths */
-	struct strmap withheld; /* built-in rules that a broken file means to replace */
 };
 
-static bool name_matches(const char *name, const char *const *patterns)
+/* Paths go on the Node, and must read back from there as they were written. */
+static char *printable(const char *path)
 {
-	for (; *patterns; patterns++)
-		if (fnmatch(*patterns, name, FNM_CASEFOLD) == 0)
-			return true;
-	return false;
+	return text_escape(path, true);
 }
 
-static bool same_text(const struct buffer *a, const struct buffer *b)
+static struct broken_file *add_broken(struct builder *builder, const char *path, enum damage damage,
+				      const char *error, bool is_secondary)
 {
-	return a->length == b->length && (!a->length || memcmp(a->text, b->text, a->length) == 0);
+	struct broken_file *broken =
+		VECTOR_FIND_OR_ADD(builder->merger.candidates.pool.broken, path);
+
+	broken->damage = damage;
+	broken->is_secondary = is_secondary;
+	text_assign(&broken->error, xstrdup(error));
+	return broken;
 }
 
-static struct rule_file *add_file(struct loader *loader, const char *path, size_t source)
+static struct arrival *add_arrival(struct builder *builder, const char *path, bool is_secondary)
 {
-	struct rule_file *file = VECTOR_PUSH(loader->catalogue->files);
+	struct arrival *arrival = VECTOR_FIND_OR_ADD(builder->arrivals, path);
 
-	*file = (struct rule_file){ .path = xstrdup(path), .source = source };
-	return file;
+	arrival->is_secondary = is_secondary;
+	arrival->before = VECTOR_FIND(builder->previous->files, path);
+	return arrival;
 }
 
-static void read_file(struct loader *loader, const char *path, size_t source)
+static void receive_texts(struct builder *builder, const struct rule_listing *listing)
 {
-	AUTO_FREE char *real = realpath(path, NULL);
+	FOREACH(text, listing->texts) {
+		AUTO_FREE char *path = printable(text->name);
+		const char *identity = text_or(text->identity, text->name);
 
-	if (strmap_has(&loader->seen, text_or(real, path)))
-		return;
-	strmap_set(&loader->seen, text_or(real, path), NULL);
-
-	struct rule_file *file = add_file(loader, path, source);
-
-	file->error = file_read(path, MAX_FILE_SIZE, &file->text);
-}
-
-static int read_directory(struct loader *loader, const char *directory, size_t source)
-{
-	CLEANUP(strv_clear) struct strv names = {};
-	int err = directory_list(AT_FDCWD, directory, &names);
-
-	if (names.count > MAX_FILES)
-		return -E2BIG;
-	FOREACH(name, names) {
-		AUTO_FREE char *path = path_join(directory, *name);
-		struct stat status;
-
-		if (name_matches(*name, leftovers))
+		if (strmap_has(&builder->identities, identity))
 			continue;
-		if (name_matches(*name, rule_file_patterns) &&
-		    (stat(path, &status) < 0 || S_ISREG(status.st_mode)))
-			read_file(loader, path, source);
-		else
-			strv_take(&loader->catalogue->warnings,
-				  xasprintf("%s: ignored: only files that end in .yaml, .yml or "
-					    ".json are read",
-					    path));
+		strmap_set(&builder->identities, identity, NULL);
+		add_arrival(builder, path, listing->is_secondary)->offered = text;
 	}
-	return err;
+	FOREACH(warning, listing->warnings)
+		strv_add(&builder->catalogue->warnings, *warning);
 }
 
-static char *describe_error(const char *path, int err)
+/* A directory that is being replaced is missing for a moment: its rules stay in force. */
+static void receive_no_answer(struct builder *builder, const struct rule_listing *listing)
 {
-	if (err == -EFBIG)
-		return xasprintf("%s: larger than the limit of %zu MiB", path, MAX_FILE_SIZE / MIB);
-	if (err == -E2BIG)
-		return xasprintf("%s: more entries than the limit of %d", path, MAX_FILES);
-	return xasprintf("%s: %s", path, strerror(-err));
-}
-
-static void read_source(struct loader *loader, const struct rule_sources *sources, size_t source)
-{
-	const char *path = sources->paths.items[source];
-	struct stat status;
+	AUTO_FREE char *source = printable(listing->name);
 	bool had_files = false;
-	int err = stat(path, &status) < 0 ? -errno : 0;
 
-	if (!err && S_ISDIR(status.st_mode))
-		err = read_directory(loader, path, source);
-	else if (!err)
-		read_file(loader, path, source);
-	if (!err)
-		return;
-
-	/* A directory that is being replaced is missing for a moment: its rules stay in force. */
-	for (size_t i = 0; loader->previous && i < loader->previous->files.count; i++) {
-		const struct rule_file *old = &loader->previous->files.items[i];
-
-		if (old->source == source) {
-			add_file(loader, old->path, source)->error = err;
-			had_files = true;
-		}
+	FOREACH(file, builder->previous->files) {
+		if (!source_has_file(source, file->path) ||
+		    VECTOR_FIND(builder->arrivals, file->path))
+			continue;
+		add_arrival(builder, file->path, listing->is_secondary)->source_error =
+			listing->error;
+		had_files = true;
 	}
-	if (had_files || (sources->optional && err == -ENOENT))
+	if (had_files || listing->is_optional)
 		return;
-	strv_take(&loader->catalogue->errors, describe_error(path, err));
-	loader->catalogue->ruleset.incomplete = true;
+
+	bool has_failed = listing->state == LISTING_FAILED;
+	AUTO_FREE char *error =
+		xasprintf("%s: %s", source, has_failed ? listing->error : "not listed yet");
+
+	add_broken(builder, source, has_failed ? DAMAGE_UNREADABLE : DAMAGE_NOT_LISTED, error,
+		   listing->is_secondary);
+	if (has_failed)
+		strv_add(&builder->catalogue->errors, error);
 }
 
-static const struct rule_file *last_good(const struct loader *loader, const struct rule_file *file)
+static void add_error(struct builder *builder, struct rule_file *file, char *error)
 {
-	const struct rule_file *old =
-		loader->previous ? VECTOR_FIND(loader->previous->files, file->path) : NULL;
-
-	return old && old->accepted ? old : NULL;
+	if (!file->error)
+		file->error = xstrdup(error);
+	strv_take(&builder->catalogue->errors, error);
 }
 
-static void move_all(struct strv *to, struct strv *from)
+static struct buffer copy_of(const struct buffer *text)
 {
-	FOREACH(line, *from)
-		strv_take(to, TAKE(*line));
+	struct buffer copy = {};
+
+	buffer_add(&copy, text_or(text->text, ""), text->length);
+	return copy;
 }
 
-/* Running the built-in rule in place of its broken replacement could change a label. */
-static void withhold_builtins(struct loader *loader, const struct ruleset *broken)
+static bool is_last_good(const struct arrival *arrival, const struct buffer *text)
 {
-	FOREACH(rule, broken->rules)
-		if (!rule->object &&
-		    !(loader->previous && ruleset_find(&loader->previous->ruleset, rule->name)))
-			strmap_set(&loader->withheld, rule->name, NULL);
+	const struct rule_file *before = arrival->before;
+
+	return before && before->has_good_text && same_bytes(&before->good_text, text) &&
+	       same_bytes(&before->text, text);
 }
 
-static void try_file(struct loader *loader, struct rule_file *file)
+/* So that one run shows every mistake in a file that will not load anyway. */
+static void find_inner_clashes(struct ruleset *rules, struct problems *problems)
+{
+	CLEANUP(merger_clear)
+	struct merger merger = { &(struct strmap){}, .candidates.errors = &problems->errors };
+
+	merger_add(&merger, (struct contributor){ problems->file }, rules);
+	merger_check_clashes(&merger);
+}
+
+/* False if the text has an error of its own. */
+static bool try_text(struct builder *builder, struct arrival *arrival, const struct buffer *text)
 {
 	CLEANUP(ruleset_clear) struct ruleset rules = {};
-	CLEANUP(problems_clear) struct problems problems = { .file = file->path };
+	CLEANUP(problems_clear) struct problems problems = { .file = arrival->path };
+	const struct contributor contributor = { arrival->path, arrival->is_secondary,
+						 is_last_good(arrival, text) };
 
-	if (file->error) {
-		strv_take(&loader->catalogue->errors, describe_error(file->path, file->error));
+	rule_file_parse(text->text, text->length, &rules, &problems);
+	if (builder->merger.rule_count + rules.rules.count > MAX_RULES)
+		problem_error(&problems, NULL,
+			      "with this file there are more than %d rules, which is the limit",
+			      MAX_RULES);
+	if (problems.errors.count)
+		find_inner_clashes(&rules, &problems);
+	FOREACH(warning, problems.warnings)
+		strv_take(&builder->catalogue->warnings, TAKE(*warning));
+	FOREACH(error, problems.errors)
+		add_error(builder, arrival->file, TAKE(*error));
+	if (problems.errors.count)
+		return false;
+
+	arrival->contributor = merger_add(&builder->merger, contributor, &rules);
+	arrival->file->has_text = true;
+	arrival->file->text = copy_of(text);
+	return true;
+}
+
+static void give_up_on(struct builder *builder, const struct arrival *arrival, bool is_readable)
+{
+	const char *error = arrival->file->error;
+	enum damage damage = is_readable ? DAMAGE_INVALID : DAMAGE_UNREADABLE;
+	struct broken_file *broken =
+		add_broken(builder, arrival->path, error ? damage : DAMAGE_NOT_LISTED,
+			   text_or(error, "not listed yet"), arrival->is_secondary);
+
+	if (is_readable)
+		salvage_text(broken, &arrival->offered->text,
+			     &builder->merger.candidates.pool.skipped);
+}
+
+static void admit(struct builder *builder, struct arrival *arrival)
+{
+	const struct rule_file *before = arrival->before;
+	const char *read_error = arrival->offered ? arrival->offered->error : arrival->source_error;
+	bool is_readable = arrival->offered && !read_error;
+
+	if (read_error)
+		add_error(builder, arrival->file, xasprintf("%s: %s", arrival->path, read_error));
+	if (is_readable && try_text(builder, arrival, &arrival->offered->text))
+		return;
+	if (before && before->has_text && try_text(builder, arrival, &before->text))
+		return;
+	give_up_on(builder, arrival, is_readable);
+}
+
+/* The order matters only to the limit on rules, which a newcomer should be the one to pass. */
+static int turn_of(const struct arrival *arrival)
+{
+	bool was_in_force = arrival->before && arrival->before->has_text;
+	bool is_unchanged =
+		was_in_force &&
+		(!arrival->offered || same_bytes(&arrival->before->text, &arrival->offered->text));
+
+	return 3 * arrival->is_secondary + !was_in_force + !is_unchanged;
+}
+
+#define LAST_TURN 5
+
+static void admit_all(struct builder *builder)
+{
+	FOREACH(arrival, builder->arrivals)
+		*VECTOR_PUSH(builder->catalogue->files) =
+			(struct rule_file){ xstrdup(arrival->path), arrival->is_secondary };
+	FOREACH(arrival, builder->arrivals)
+		arrival->file = VECTOR_FIND(builder->catalogue->files, arrival->path);
+
+	for (int turn = 0; turn <= LAST_TURN; turn++)
+		FOREACH(arrival, builder->arrivals)
+			if (turn_of(arrival) == turn)
+				admit(builder, arrival);
+}
+
+/* Returns whether any file had a last good version to offer. */
+static bool add_fallbacks(struct builder *builder)
+{
+	bool any = false;
+
+	FOREACH(arrival, builder->arrivals) {
+		const struct rule_file *before = arrival->before;
+
+		if (!arrival->contributor || !arrival->contributor->error || !before ||
+		    !before->has_good_text)
+			continue;
+
+		CLEANUP(ruleset_clear) struct ruleset rules = {};
+		CLEANUP(problems_clear) struct problems problems = { .file = arrival->path };
+
+		rule_file_parse(before->good_text.text, before->good_text.length, &rules,
+				&problems);
+		if (problems.errors.count)
+			continue;
+		merger_add_fallback(&builder->merger, arrival->contributor, &rules);
+		any = true;
+	}
+	return any;
+}
+
+/* Clashes come first, because their fallbacks may be what another rule needs. */
+static void check_all(struct builder *builder)
+{
+	merger_check_clashes(&builder->merger);
+	if (add_fallbacks(builder))
+		merger_check_clashes(&builder->merger);
+	merger_check_references(&builder->merger);
+	if (add_fallbacks(builder)) {
+		merger_check_clashes(&builder->merger);
+		merger_check_references(&builder->merger);
+	}
+}
+
+static void keep_good_text(const struct arrival *arrival)
+{
+	struct rule_file *file = arrival->file;
+	const char *clash = arrival->contributor ? arrival->contributor->error : NULL;
+
+	if (clash && !file->error)
+		file->error = xstrdup(clash);
+	if (file->has_text && !clash)
+		file->good_text = copy_of(&file->text);
+	else if (file->has_text && arrival->before && arrival->before->has_good_text)
+		file->good_text = copy_of(&arrival->before->good_text);
+	file->has_good_text = file->good_text.text;
+}
+
+/* A file's grace runs from when it first broke, however often it is edited after that. */
+static void date_broken_files(struct builder *builder)
+{
+	FOREACH(broken, builder->catalogue->ruleset.broken) {
+		const struct broken_file *before =
+			VECTOR_FIND(builder->previous->ruleset.broken, broken->path);
+		bool was_broken = before && before->damage != DAMAGE_NOT_LISTED;
+
+		broken->since = was_broken ? before->since : builder->input->now;
+	}
+}
+
+/* A rule that runs only because its rival has not been listed yet gains no standing by that. */
+static void list_incumbents(struct builder *builder)
+{
+	struct catalogue *catalogue = builder->catalogue;
+
+	if (catalogue_is_waiting(catalogue)) {
+		strmap_merge(&catalogue->incumbents, &builder->previous->incumbents);
 		return;
 	}
-	rule_file_parse(file->text.text, file->text.length, &rules, &problems);
-	file->accepted = merger_add(&loader->merger, &rules, &problems);
-	withhold_builtins(loader, &rules);
-	move_all(&loader->catalogue->errors, &problems.errors);
-	move_all(&loader->catalogue->warnings, &problems.warnings);
+	FOREACH(rule, catalogue->ruleset.rules)
+		if (rule->format == FORMAT_NATIVE)
+			strmap_set(&catalogue->incumbents, rule->name, rule->file);
 }
 
-static void fall_back(struct loader *loader, struct rule_file *file)
+/* FNV-1a. */
+static uint64_t hash_of(const char *bytes, size_t length)
 {
-	const struct rule_file *old = last_good(loader, file);
+	uint64_t hash = UINT64_C(0xcbf29ce484222325);
 
-	buffer_clear(&file->text);
-	if (old) {
-		buffer_add(&file->text, old->text.text, old->text.length);
-		file->error = 0;
-		try_file(loader, file);
-	}
-	loader->catalogue->ruleset.incomplete |= !file->accepted;
+	for (size_t i = 0; i < length; i++)
+		hash = (hash ^ (unsigned char)bytes[i]) * UINT64_C(0x100000001b3);
+	return hash;
 }
 
-static bool is_unchanged(const struct loader *loader, const struct rule_file *file)
+/* A sum, so that neither the files' names nor their order counts. */
+static void hash_texts(struct builder *builder)
 {
-	const struct rule_file *old = last_good(loader, file);
+	struct ruleset *ruleset = &builder->catalogue->ruleset;
+	uint64_t sum = builder->input->builtin ? hash_of(VERSION, strlen(VERSION)) : 0;
 
-	return old && !file->error && same_text(&old->text, &file->text);
+	FOREACH(file, builder->catalogue->files)
+		if (file->has_text)
+			sum += hash_of(file->text.text, file->text.length);
+	snprintf(ruleset->hash, sizeof(ruleset->hash), "%016" PRIx64, sum);
+}
+
+static void builder_clear(struct builder *builder)
+{
+	merger_clear(&builder->merger);
+	FOREACH(arrival, builder->arrivals)
+		free(arrival->path);
+	free(builder->arrivals.items);
+	strmap_clear(&builder->identities);
+}
+
+struct catalogue *catalogue_build(const struct catalogue_input *input)
+{
+	static const struct catalogue nothing;
+	struct catalogue *catalogue = xcalloc(sizeof(*catalogue));
+	CLEANUP(builder_clear)
+	struct builder builder = { input, input->previous ? input->previous : &nothing, catalogue };
+
+	builder.merger.incumbents = &builder.previous->incumbents;
+	builder.merger.candidates.errors = &catalogue->errors;
+	if (input->builtin)
+		merger_add_builtin(&builder.merger);
+	for (size_t i = 0; i < input->listing_count; i++)
+		if (input->listings[i].state == LISTING_COMPLETE)
+			receive_texts(&builder, &input->listings[i]);
+	for (size_t i = 0; i < input->listing_count; i++)
+		if (input->listings[i].state != LISTING_COMPLETE)
+			receive_no_answer(&builder, &input->listings[i]);
+
+	admit_all(&builder);
+	check_all(&builder);
+	merger_finish(&builder.merger, &catalogue->ruleset, &catalogue->warnings);
+
+	FOREACH(arrival, builder.arrivals)
+		keep_good_text(arrival);
+	date_broken_files(&builder);
+	list_incumbents(&builder);
+	hash_texts(&builder);
+	return catalogue;
 }
 
 struct catalogue *catalogue_load(const struct rule_sources *sources,
 				 const struct catalogue *previous)
 {
-	struct catalogue *catalogue = xcalloc(sizeof(*catalogue));
-	struct loader loader = { catalogue, previous };
-	CLEANUP(problems_clear) struct problems problems = { .file = "built-in" };
+	VECTOR(struct rule_listing) listings = {};
 
-	if (sources->builtin)
-		merger_add_builtin(&loader.merger, &problems);
-	move_all(&catalogue->errors, &problems.errors);
-	for (size_t i = 0; i < sources->paths.count; i++)
-		read_source(&loader, sources, i);
-	VECTOR_SORT(catalogue->files, compare_items_by_name);
+	FOREACH(path, sources->paths)
+		*VECTOR_PUSH(listings) = disk_read(*path, sources->optional);
 
-	/* Unchanged files go first, so that a clash is blamed on the file that brought it. */
-	FOREACH(file, catalogue->files)
-		if (is_unchanged(&loader, file))
-			try_file(&loader, file);
-	FOREACH(file, catalogue->files)
-		if (!is_unchanged(&loader, file))
-			try_file(&loader, file);
-	FOREACH(file, catalogue->files)
-		if (!file->accepted)
-			fall_back(&loader, file);
+	struct catalogue *catalogue = catalogue_build(&(struct catalogue_input){
+		sources->builtin, listings.items, listings.count, previous, clock_now() });
 
-	if (!catalogue->ruleset.incomplete)
-		strmap_clear(&loader.withheld);
-	merger_finish(&loader.merger, &loader.withheld, &catalogue->ruleset, &catalogue->warnings);
-	strmap_clear(&loader.seen);
-	strmap_clear(&loader.withheld);
+	FOREACH(listing, listings)
+		rule_listing_clear(listing);
+	free(listings.items);
 	return catalogue;
 }
 
-bool catalogue_equal(const struct catalogue *a, const struct catalogue *b)
+bool catalogue_is_waiting(const struct catalogue *catalogue)
 {
-	if (a->files.count != b->files.count || a->errors.count != b->errors.count)
-		return false;
-	for (size_t i = 0; i < a->files.count; i++)
-		if (!text_equal(a->files.items[i].path, b->files.items[i].path) ||
-		    !same_text(&a->files.items[i].text, &b->files.items[i].text))
+	FOREACH(broken, catalogue->ruleset.broken)
+		if (broken->damage == DAMAGE_NOT_LISTED)
+			return true;
+	return false;
+}
+
+bool catalogue_is_complete(const struct catalogue *catalogue)
+{
+	FOREACH(broken, catalogue->ruleset.broken)
+		if (!broken->is_secondary)
 			return false;
-	for (size_t i = 0; i < a->errors.count; i++)
-		if (!text_equal(a->errors.items[i], b->errors.items[i]))
-			return false;
-	return true;
+	return !catalogue_is_waiting(catalogue);
 }
 
 void catalogue_log_problems(const struct catalogue *catalogue)
@@ -245,10 +402,13 @@ void catalogue_freep(struct catalogue **slot)
 		return;
 	FOREACH(file, catalogue->files) {
 		free(file->path);
+		free(file->error);
 		buffer_clear(&file->text);
+		buffer_clear(&file->good_text);
 	}
 	free(catalogue->files.items);
 	ruleset_clear(&catalogue->ruleset);
+	strmap_clear(&catalogue->incumbents);
 	strv_clear(&catalogue->errors);
 	strv_clear(&catalogue->warnings);
 	free(catalogue);

@@ -1,36 +1,50 @@
-/* Finds rule files on disk and loads them. A file that breaks keeps its last good rules. */
+/*
+ * Decides which rules are in force, given the texts of all sources and what was in force before.
+ * A file that breaks keeps its last good rules, and they outrank a newcomer's.
+ */
 #pragma once
 
 #include "base/file.h"
+#include "rules/disk.h"
 #include "rules/ruleset.h"
-
-/* What a rule file in a directory is called. It ends with NULL. */
-extern const char *const rule_file_patterns[];
-
-struct rule_sources {
-	struct strv paths; /* files and directories */
-	bool optional;	   /* they are only the default, and need not exist */
-	bool builtin;
-};
 
 struct rule_file {
 	char *path;
-	size_t source; /* the index of the path that led to it */
+	bool is_secondary;
+	char *error; /* the first, or NULL */
+	/* The last text that parsed is in force, even if the file has broken since. */
+	bool has_text;
 	struct buffer text;
-	int error;
-	bool accepted; /* `text` is in force, even if the file has broken since */
+	/* The last that also merged without an error fills in for the rules that now clash. */
+	bool has_good_text;
+	struct buffer good_text;
 };
 
 struct catalogue {
 	struct ruleset ruleset;
 	VECTOR(struct rule_file) files; /* sorted by path */
+	struct strmap incumbents;	/* from a rule's name to the file that has it */
 	struct strv errors, warnings;
 };
 
-/* Never NULL; look at `errors`. `previous` may be NULL, and is not kept. */
+/* All of it is borrowed, for the call alone. */
+struct catalogue_input {
+	bool builtin;
+	const struct rule_listing *listings;
+	size_t listing_count;
+	const struct catalogue *previous; /* or NULL */
+	usec_t now;			  /* when a file that is newly broken broke */
+};
+
+/* Never NULL; look at `errors`. */
+struct catalogue *catalogue_build(const struct catalogue_input *input);
+/* The same from files on disk, which it reads in this process. */
 struct catalogue *catalogue_load(const struct rule_sources *sources,
 				 const struct catalogue *previous);
-/* Whether both have the same texts in force and the same errors. */
-bool catalogue_equal(const struct catalogue *a, const struct catalogue *b);
+
+/* Whether some source has not answered yet. */
+bool catalogue_is_waiting(const struct catalogue *catalogue);
+/* False while a source has not answered, or rules from one that is not secondary are missing. */
+bool catalogue_is_complete(const struct catalogue *catalogue);
 void catalogue_log_problems(const struct catalogue *catalogue);
 void catalogue_freep(struct catalogue **slot);

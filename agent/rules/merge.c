@@ -2,116 +2,186 @@
 
 #include "rules/nfd.h"
 #include "rules/parse.h"
+#include "rules/salvage.h"
 
-void merger_add_builtin(struct merger *merger, struct problems *problems)
+static void move_rule(struct ruleset *to, struct rule *rule)
 {
-	rule_file_parse_builtin(&merger->builtin, problems);
-	ruleset_index(&merger->builtin);
+	*VECTOR_PUSH(to->rules) = *rule;
+	*rule = (struct rule){};
 }
 
-static void clash(struct problems *problems, const struct rule *rule, const char *what,
-		  const char *name, const char *where)
+static void nominate(struct merger *merger, struct rule *rule, struct contributor *file,
+		     enum seniority seniority)
 {
-	if (problems->errors.count < MAX_PROBLEMS)
-		strv_take(&problems->errors,
-			  xasprintf("%s: %s \"%s\" %s", rule->origin, what, name, where));
+	*VECTOR_PUSH(merger->candidates.standing) = (struct candidate){ file, seniority };
+	move_rule(&merger->candidates.pool, rule);
 }
 
-static const struct rule *publisher_in(const struct ruleset *ruleset, const char *key)
+static bool is_incumbent(const struct merger *merger, const char *name, const char *path)
 {
-	const struct claim *claim = VECTOR_FIND(ruleset->claims, key);
-
-	return claim ? &ruleset->rules.items[claim->rule] : NULL;
+	return text_equal(strmap_get(merger->incumbents, name), path);
 }
 
-static const struct rule *find_publisher(const struct merger *merger, const struct ruleset *file,
-					 const char *key)
+void merger_add_builtin(struct merger *merger)
 {
-	const struct rule *rule = publisher_in(file, key);
+	CLEANUP(ruleset_clear) struct ruleset builtin = {};
+	CLEANUP(problems_clear) struct problems problems = { .file = BUILTIN_FILE };
 
-	FOREACH(other, merger->files)
-		if (!rule)
-			rule = publisher_in(other, key);
-	return rule ? rule : publisher_in(&merger->builtin, key);
+	rule_file_parse_builtin(&builtin, &problems);
+	FOREACH(error, problems.errors)
+		strv_add(merger->candidates.errors, *error);
+	FOREACH(rule, builtin.rules)
+		nominate(merger, rule, NULL, SENIORITY_UNCHANGED);
 }
 
-/* A selector on a key that the agent itself sets would let a label switch its own rule off. */
-static void check_selectors(const struct merger *merger, const struct ruleset *file,
-			    struct strmap *selectors, struct problems *problems)
+struct contributor *merger_add(struct merger *merger, struct contributor file,
+			       struct ruleset *rules)
 {
-	FOREACH(rule, file->rules) {
-		FOREACH(expression, rule->selector) {
-			if (strmap_has(selectors, expression->key))
-				continue;
-			strmap_set(selectors, expression->key, rule->origin);
+	struct contributor *added = xcalloc(sizeof(*added));
 
-			const struct rule *publisher =
-				find_publisher(merger, file, expression->key);
-			AUTO_FREE char *where =
-				publisher ? xasprintf("is owned by the agent, for rule %s; repeat "
-						      "that rule's checks instead",
-						      publisher->name)
-					  : NULL;
+	*added = file;
+	*VECTOR_PUSH(merger->files) = added;
+	strmap_merge(&added->skipped, &rules->skipped);
+	strmap_merge(&added->required, &rules->required);
+	merger->rule_count += rules->rules.count;
 
-			if (where)
-				clash(problems, rule, "the nodeSelector key", expression->key,
-				      where);
-		}
+	FOREACH(rule, rules->rules) {
+		enum seniority seniority = SENIORITY_NEW;
+
+		if (file.is_unchanged)
+			seniority = SENIORITY_UNCHANGED;
+		else if (is_incumbent(merger, rule->name, file.path))
+			seniority = SENIORITY_INCUMBENT;
+		nominate(merger, rule, added, seniority);
 	}
-	FOREACH(selected, merger->selectors) {
-		const struct rule *publisher = publisher_in(file, selected->key);
-		AUTO_FREE char *where =
-			publisher ? xasprintf("cannot be owned by the agent: the nodeSelector of "
-					      "the rule at %s reads it",
-					      selected->value)
-				  : NULL;
-
-		if (where)
-			clash(problems, publisher, "the label", selected->key, where);
-	}
+	return added;
 }
 
-static void check_names(const struct merger *merger, const struct ruleset *file,
-			struct strmap *names, struct problems *problems)
+/* What makes two rules versions of one. An imported rule's name need not be unique. */
+static char *identity_of(const struct rule *rule)
 {
-	FOREACH(rule, file->rules) {
-		if (rule->object || !*rule->name)
-			continue;
-
-		const char *first = text_or(strmap_get(names, rule->name),
-					    strmap_get(&merger->names, rule->name));
-		AUTO_FREE char *where = first ? xasprintf("is already defined at %s", first) : NULL;
-
-		if (where)
-			clash(problems, rule, "rule", rule->name, where);
-		else
-			strmap_set(names, rule->name, rule->origin);
-	}
+	if (rule->format == FORMAT_NFD)
+		return xasprintf("%s\n%s\n%s", rule->file, rule->object, rule->name);
+	return xstrdup(rule->name);
 }
 
-bool merger_add(struct merger *merger, struct ruleset *file, struct problems *problems)
+static void list_users_rules(const struct merger *merger, struct strv *identities)
 {
-	CLEANUP(strmap_clear) struct strmap names = {};
-	CLEANUP(strmap_clear) struct strmap selectors = {};
+	const struct candidates *candidates = &merger->candidates;
 
-	if (merger->rules + file->rules.count > MAX_RULES) {
-		problem_error(problems, NULL,
-			      "with this file there are more than %d rules, which is the limit",
-			      MAX_RULES);
+	for (size_t i = 0; i < candidates->standing.count; i++)
+		if (candidates->standing.items[i].file &&
+		    !candidates->standing.items[i].is_rejected)
+			strv_take(identities, identity_of(&candidates->pool.rules.items[i]));
+	VECTOR_SORT(*identities, compare_items_by_name);
+}
+
+static bool is_among(const struct strv *identities, const struct rule *rule)
+{
+	AUTO_FREE char *identity = identity_of(rule);
+
+	return VECTOR_FIND(*identities, identity);
+}
+
+void merger_add_fallback(struct merger *merger, struct contributor *file, struct ruleset *rules)
+{
+	CLEANUP(strv_clear) struct strv present = {};
+
+	list_users_rules(merger, &present);
+	file->has_fallback = true;
+	strmap_merge(&file->skipped, &rules->skipped);
+	strmap_merge(&file->required_before, &rules->required);
+	FOREACH(rule, rules->rules)
+		if (!is_among(&present, rule))
+			nominate(merger, rule, file, SENIORITY_FALLBACK);
+}
+
+void merger_check_clashes(struct merger *merger)
+{
+	candidates_check_names(&merger->candidates);
+	candidates_check_selectors(&merger->candidates);
+}
+
+static bool may_exist(const struct merger *merger, const char *name)
+{
+	return ruleset_find(&merger->candidates.pool, name) ||
+	       candidates_find_broken(&merger->candidates, name);
+}
+
+void merger_check_references(struct merger *merger)
+{
+	candidates_check_needs(&merger->candidates);
+	FOREACH(file, merger->files)
+		FOREACH(required, (*file)->required)
+			if (!may_exist(merger, required->key))
+				candidates_blame(
+					&merger->candidates, *file,
+					xasprintf("%s: requiredRules names \"%s\", but there "
+						  "is no such rule",
+						  text_or(required->value, (*file)->path),
+						  required->key));
+}
+
+/* The entry for a file of which only some rules are missing. */
+static struct broken_file *partly_broken(struct merger *merger, const struct contributor *file)
+{
+	struct broken_file *broken = VECTOR_FIND_OR_ADD(merger->candidates.pool.broken, file->path);
+
+	broken->damage = DAMAGE_SOME_RULES;
+	broken->is_secondary = file->is_secondary;
+	text_assign(&broken->error, xstrdup(file->error));
+	return broken;
+}
+
+static bool is_replaced_by_broken(const struct merger *merger, const char *name)
+{
+	FOREACH(broken, merger->candidates.pool.broken)
+		if (VECTOR_FIND(broken->names, name))
+			return true;
+	return false;
+}
+
+/* A rule that was rejected leaves its keys unknown, unless another has its name. */
+static void account_for_rejected(struct merger *merger, const struct strv *present)
+{
+	struct candidates *candidates = &merger->candidates;
+
+	for (size_t i = 0; i < candidates->standing.count; i++) {
+		const struct candidate *candidate = &candidates->standing.items[i];
+		const struct rule *rule = &candidates->pool.rules.items[i];
+
+		if (candidate->is_rejected && !is_among(present, rule))
+			salvage_rule(partly_broken(merger, candidate->file), rule);
+	}
+	FOREACH(broken, candidates->pool.broken)
+		salvage_finish(broken);
+}
+
+static bool builtin_stays(const struct merger *merger, const struct strv *present,
+			  const struct rule *rule)
+{
+	if (is_among(present, rule))
 		return false;
-	}
-	ruleset_index(file);
-	check_names(merger, file, &names, problems);
-	check_selectors(merger, file, &selectors, problems);
-	if (problems->errors.count)
-		return false;
+	/* Running it in place of its broken replacement could change a label. */
+	return is_incumbent(merger, rule->name, BUILTIN_FILE) ||
+	       !is_replaced_by_broken(merger, rule->name);
+}
 
-	strmap_merge(&merger->names, &names);
-	strmap_merge(&merger->selectors, &selectors);
-	merger->rules += file->rules.count;
-	*VECTOR_PUSH(merger->files) = *file;
-	*file = (struct ruleset){};
-	return true;
+static void elect(struct merger *merger, struct ruleset *ruleset)
+{
+	struct candidates *candidates = &merger->candidates;
+	CLEANUP(strv_clear) struct strv present = {};
+
+	list_users_rules(merger, &present);
+	account_for_rejected(merger, &present);
+	for (size_t i = 0; i < candidates->standing.count; i++) {
+		const struct candidate *candidate = &candidates->standing.items[i];
+		struct rule *rule = &candidates->pool.rules.items[i];
+
+		if (candidate->file ? !candidate->is_rejected
+				    : builtin_stays(merger, &present, rule))
+			move_rule(ruleset, rule);
+	}
 }
 
 /* Native rules by name, then imported ones in NFD's order: by object, as written. */
@@ -141,65 +211,132 @@ static void name_imported_rules(struct ruleset *ruleset)
 	}
 }
 
-static void warn_about(const struct ruleset *ruleset, struct strv *warnings)
+static void require(struct merger *merger, struct ruleset *ruleset, struct contributor *file,
+		    const struct strpair *entry, bool must_exist)
+{
+	const struct rule *rule = ruleset_find(ruleset, entry->key);
+
+	strmap_set(&ruleset->required, entry->key, entry->value);
+	if (rule) {
+		struct good_file *good = VECTOR_FIND(ruleset->files, file->path);
+		size_t index = (size_t)(rule - ruleset->rules.items);
+
+		ruleset->rules.items[index].required = true;
+		*VECTOR_PUSH(good->required) = index;
+		return;
+	}
+
+	struct broken_file *broken = NULL;
+
+	FOREACH(each, merger->candidates.pool.broken)
+		if (VECTOR_FIND(each->names, entry->key))
+			broken = each;
+	if (!broken)
+		broken = candidates_find_broken(&merger->candidates, entry->key);
+	if (!broken && must_exist && file->error)
+		broken = partly_broken(merger, file);
+	if (broken)
+		broken->has_requirement = true;
+}
+
+static void apply_file(struct merger *merger, struct ruleset *ruleset, struct contributor *file)
+{
+	struct good_file *good = VECTOR_FIND_OR_ADD(ruleset->files, file->path);
+
+	strmap_merge(&ruleset->skipped, &file->skipped);
+	FOREACH(skip, file->skipped)
+		strv_add(&good->skipped, skip->key);
+	/* Where a last good version says what is required, a misspelt name adds nothing to it. */
+	FOREACH(entry, file->required)
+		require(merger, ruleset, file, entry, !file->has_fallback);
+	FOREACH(entry, file->required_before)
+		require(merger, ruleset, file, entry, true);
+}
+
+static void list_required(struct ruleset *ruleset)
+{
+	for (size_t i = 0; i < ruleset->rules.count; i++) {
+		struct rule *rule = &ruleset->rules.items[i];
+
+		rule->required &= !rule->dry_run;
+
+		struct good_file *file =
+			rule->required ? VECTOR_FIND(ruleset->files, rule->file) : NULL;
+
+		if (file)
+			*VECTOR_PUSH(file->required) = i;
+	}
+}
+
+/* Imported rules that share a key mean to: the last of them wins. */
+static void warn_of_shared_keys(const struct ruleset *ruleset, struct strv *warnings)
 {
 	const struct claim *winner = NULL;
 
-	FOREACH(rule, ruleset->rules)
-		if (rule->unsupported)
-			strv_take(warnings, xasprintf("%s: rule \"%s\" is skipped: %s",
-						      rule->origin, rule->name, rule->unsupported));
-
 	FOREACH(claim, ruleset->claims) {
-		if (!winner || !text_equal(winner->key, claim->key))
+		if (!winner || !text_equal(winner->key, claim->key) || winner->kind != claim->kind)
 			winner = claim;
-		if (text_equal(winner->value, claim->value) || warnings->count > MAX_RULES)
+
+		const struct rule *first = &ruleset->rules.items[winner->rule];
+		const struct rule *rule = &ruleset->rules.items[claim->rule];
+
+		if (text_equal(winner->value, claim->value) || first->format == FORMAT_NFD ||
+		    rule->unsupported || warnings->count > MAX_RULES)
 			continue;
-
-		const struct rule *first = &ruleset->rules.items[winner->rule],
-				  *rule = &ruleset->rules.items[claim->rule];
-
 		strv_take(warnings, xasprintf("%s: rules %s and %s give %s different values; %s "
 					      "wins while both are ready",
 					      rule->origin, first->name, rule->name, claim->key,
 					      first->name));
 	}
+}
 
+static void warn_about(const struct ruleset *ruleset, struct strv *warnings)
+{
+	FOREACH(rule, ruleset->rules)
+		if (rule->unsupported)
+			strv_take(warnings, xasprintf("%s: rule \"%s\" is skipped: %s",
+						      rule->origin, rule->name, rule->unsupported));
+	warn_of_shared_keys(ruleset, warnings);
 	FOREACH(skip, ruleset->skipped)
-		if (!text_equal(skip->key, "*") && !ruleset->incomplete &&
+		if (!text_equal(skip->key, "*") && !ruleset->broken.count &&
 		    !ruleset_find(ruleset, skip->key))
 			strv_take(warnings,
 				  xasprintf("skippedRules names \"%s\", but there is no such rule",
 					    skip->key));
 }
 
-static void move_rule(struct ruleset *to, struct rule *rule)
+void merger_finish(struct merger *merger, struct ruleset *ruleset, struct strv *warnings)
 {
-	*VECTOR_PUSH(to->rules) = *rule;
-	*rule = (struct rule){};
-}
+	struct ruleset *pool = &merger->candidates.pool;
 
-void merger_finish(struct merger *merger, const struct strmap *withheld, struct ruleset *ruleset,
-		   struct strv *warnings)
-{
-	FOREACH(rule, merger->builtin.rules)
-		if (!strmap_has(&merger->names, rule->name) && !strmap_has(withheld, rule->name))
-			move_rule(ruleset, rule);
-	FOREACH(file, merger->files) {
-		FOREACH(rule, file->rules)
-			move_rule(ruleset, rule);
-		strmap_merge(&ruleset->skipped, &file->skipped);
-		ruleset_clear(file);
-	}
-	ruleset_clear(&merger->builtin);
-	free(merger->files.items);
-	strmap_clear(&merger->names);
-	strmap_clear(&merger->selectors);
-	*merger = (struct merger){};
-
+	ruleset->incomplete = pool->broken.count;
+	elect(merger, ruleset);
 	VECTOR_SORT(ruleset->rules, compare_rules);
 	name_imported_rules(ruleset);
 	nfd_propagate_unsupported(ruleset);
+
+	strmap_merge(&ruleset->skipped, &pool->skipped);
+	FOREACH(file, merger->files)
+		apply_file(merger, ruleset, *file);
+	list_required(ruleset);
+	ruleset->broken.items = TAKE(pool->broken.items);
+	ruleset->broken.count = pool->broken.count;
+	pool->broken.count = 0;
+
 	ruleset_index(ruleset);
 	warn_about(ruleset, warnings);
+}
+
+void merger_clear(struct merger *merger)
+{
+	FOREACH(file, merger->files) {
+		free((*file)->error);
+		strmap_clear(&(*file)->skipped);
+		strmap_clear(&(*file)->required);
+		strmap_clear(&(*file)->required_before);
+		free(*file);
+	}
+	free(merger->files.items);
+	free(merger->candidates.standing.items);
+	ruleset_clear(&merger->candidates.pool);
 }

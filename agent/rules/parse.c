@@ -71,17 +71,20 @@ static void read_documents(struct problems *problems, const struct tree *tree,
 			      text_or(foreign->text, "document of this kind"));
 }
 
-void rule_file_parse(const char *text, size_t length, struct ruleset *ruleset,
+bool rule_file_parse(const char *text, size_t length, struct ruleset *ruleset,
 		     struct problems *problems)
 {
 	CLEANUP(tree_clear) struct tree tree = {};
 	/* A tree that was cut short still has rule names, but its other faults would be false. */
 	CLEANUP(problems_clear) struct problems unheard = { .file = problems->file };
 
-	if (!tree_parse(&tree, text, length, problems))
+	bool is_whole = tree_parse(&tree, text, length, problems);
+
+	if (!is_whole)
 		problems = &unheard;
 	if (is_within_limits(problems, &tree))
 		read_documents(problems, &tree, ruleset);
+	return is_whole;
 }
 
 void rule_file_parse_builtin(struct ruleset *ruleset, struct problems *problems)

@@ -3,8 +3,11 @@
 
 #include "rules/reader.h"
 
-/* After an error the rules may be half filled in: use only their names. The caller clears them. */
-void rule_file_parse(const char *text, size_t length, struct ruleset *ruleset,
+/*
+ * After an error the rules may be half filled in, and must not be run. The caller clears them.
+ * False if the text could not be read to its end.
+ */
+bool rule_file_parse(const char *text, size_t length, struct ruleset *ruleset,
 		     struct problems *problems);
 
 /* The catalogue that is compiled in. */

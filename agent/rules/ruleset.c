@@ -40,9 +40,15 @@ void ruleset_clear(struct ruleset *ruleset)
 		free(file->path);
 		free(file->error);
 		strv_clear(&file->names);
+		strv_clear(&file->words);
 	}
 	free(ruleset->broken.items);
-	strv_clear(&ruleset->files);
+	FOREACH(file, ruleset->files) {
+		free(file->path);
+		strv_clear(&file->skipped);
+		free(file->required.items);
+	}
+	free(ruleset->files.items);
 	strmap_clear(&ruleset->skipped);
 	strmap_clear(&ruleset->required);
 	*ruleset = (struct ruleset){};

@@ -23,7 +23,10 @@ void exercise(const struct ruleset *ruleset, const struct facts *facts)
 	CLEANUP(damper_clear) struct damper damper = { .facts = facts };
 	CLEANUP(wants_clear) struct wants wants = {};
 	const struct node node = {};
+	struct goal_settings settings = { .taint = true };
 
+	FOREACH_OUTPUT_KIND(kind)
+		settings.publishes[kind] = true;
 	wants_add_ruleset(&wants, ruleset);
 	damper_set_rules(&damper, ruleset);
 	damper_evaluate(&damper, SEC);
@@ -31,11 +34,13 @@ void exercise(const struct ruleset *ruleset, const struct facts *facts)
 	for (size_t i = 0; i < ruleset->rules.count; i++)
 		explain(&damper, i);
 
-	CLEANUP(goal_clear) struct goal goal = goal_build(&damper, &node, true);
+	CLEANUP(goal_clear) struct goal goal = goal_build(&damper, &node, &settings);
 
-	FOREACH(label, goal.labels) {
-		REQUIRE(label_key_is_valid(label->key) && !label_key_is_reserved(label->key));
-		REQUIRE(!label->value || label_value_is_valid(label->value));
-		free(goal_explain(&goal, label));
+	FOREACH_OUTPUT_KIND(kind) {
+		FOREACH(output, goal.outputs[kind]) {
+			REQUIRE(output->ground == GROUND_READINESS ||
+				output_is_valid(kind, output->key, output->value));
+			free(goal_explain(&goal, output));
+		}
 	}
 }

@@ -1,6 +1,6 @@
 /* A rule file is parsed, merged with another, and run against a small machine. */
 #include "facts/recording.h"
-#include "rules/merge.h"
+#include "rules/catalogue.h"
 #include "rules/parse.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -26,23 +26,19 @@ static const char machine[] =
 	"      - {name: x, vendor: 10de, device: 20b0, classes: '030200', drivers: a, sriov: pf}\n"
 	"      - {name: y, vendor: 10de, device: 20b0, claimants: [a, d]}\n";
 
-static void add_file(struct merger *merger, const char *name, const char *text, size_t length)
+static struct catalogue *build(const char *text, size_t length, const struct catalogue *previous)
 {
-	CLEANUP(ruleset_clear) struct ruleset file = {};
-	CLEANUP(problems_clear) struct problems problems = { .file = name };
+	CLEANUP(rule_listing_clear)
+	struct rule_listing listing = { xstrdup("d"), LISTING_COMPLETE };
 
-	rule_file_parse(text, length, &file, &problems);
-	REQUIRE(merger_add(merger, &file, &problems) == !problems.errors.count);
-	FOREACH(error, problems.errors)
-		REQUIRE(text_starts_with(*error, name));
+	rule_listing_add(&listing, "d/neighbour", neighbour, strlen(neighbour));
+	rule_listing_add(&listing, "d/input", text, length);
+	return catalogue_build(&(struct catalogue_input){ false, &listing, 1, previous });
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct facts facts;
-	CLEANUP(ruleset_clear) struct ruleset ruleset = {};
-	CLEANUP(strv_clear) struct strv warnings = {};
-	struct merger merger = {};
 
 	if (!facts.modules.count) {
 		struct problems problems = { .file = "machine" };
@@ -50,9 +46,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		recording_read(machine, strlen(machine), &facts, &problems);
 		REQUIRE(!problems.errors.count);
 	}
-	add_file(&merger, "neighbour", neighbour, strlen(neighbour));
-	add_file(&merger, "input", (const char *)data, size);
-	merger_finish(&merger, &(struct strmap){}, &ruleset, &warnings);
-	exercise(&ruleset, &facts);
+
+	CLEANUP(catalogue_freep) struct catalogue *before = build("", 0, NULL);
+	CLEANUP(catalogue_freep) struct catalogue *edited = build((const char *)data, size, before);
+	CLEANUP(catalogue_freep) struct catalogue *fresh = build((const char *)data, size, NULL);
+
+	/* No newcomer can put out a rule that was in force. */
+	REQUIRE(text_equal(ruleset_find(&edited->ruleset, "other")->file, "d/neighbour"));
+	FOREACH(error, edited->errors)
+		REQUIRE(text_starts_with(*error, "d/input"));
+	exercise(&fresh->ruleset, &facts);
 	return 0;
 }

@@ -3,25 +3,27 @@
 
 #include <inttypes.h>
 
-#include "publish/node_json.h"
+#include "publish/patch_json.h"
 #include "tests/fuzz/fuzz.h"
 
-/* Pruning reads the annotation, and sends other writers' taints back. */
+/* Pruning reads the annotations, and sends other writers' taints back. */
 static void prune(const struct node *node, struct buffer *history)
 {
 	const struct damper damper = { .ruleset = &(struct ruleset){} };
-	CLEANUP(goal_clear) struct goal goal = goal_build_prune(&damper, node, &node->labels);
-	CLEANUP(changes_clear) struct changes changes = changes_find(&goal, node);
+	const struct goal_settings settings = { .pruning = true,
+						.first_labels = &node->values[OUTPUT_LABEL] };
+	CLEANUP(goal_clear) struct goal goal = goal_build(&damper, node, &settings);
+	CLEANUP(changes_clear) struct changes changes = changes_find(&goal);
 
 	FOREACH(change, changes) {
 		CLEANUP(patch_clear) struct patch patch = {};
 
 		patch_add(&patch, change, &goal);
-		patch_finish(&patch, &goal, node, false);
+		patch_finish(&patch, &goal, false);
 
-		struct request request = node_write_request(node, &patch);
+		struct request request = patch_request(node, &patch);
 
-		if (patch_target(&patch) != TARGET_CONDITION)
+		if (patch.part != PART_CONDITION)
 			buffer_printf(history, "%s\n", request.body);
 		free(request.path);
 		free(request.body);

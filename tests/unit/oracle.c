@@ -80,9 +80,9 @@ void expect_justified(const struct world *world, const struct change *change)
 {
 	bool justified = true;
 
-	if (change->target == TARGET_LABEL)
+	if (change_is_of(change, OUTPUT_LABEL))
 		justified = label_is_justified(world, key_of(change->key), change->value);
-	else if (change->target == TARGET_TAINT)
+	else if (change_is_of(change, OUTPUT_TAINT))
 		justified = change->value ? is_excused(world, DRIVER_A) : is_live(world, DRIVER_A);
 	/* The runner-up gets the shared key only when the winner has a reason to be gone. */
 	if (text_equal(change->value, "b") && text_equal(change->old, "a"))

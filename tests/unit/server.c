@@ -2,6 +2,11 @@
 
 #include "base/label.h"
 
+#define FOREIGN_TAINT "foreign:NoSchedule"
+
+/* Every state that has been stored, so that a stored Node can stay plain data. */
+static VECTOR(struct state *) states;
+
 const char *const key_names[KEY_COUNT] = {
 	"driverlabel/0-by-hand",
 	"driverlabel/a",
@@ -13,6 +18,25 @@ const char *const key_names[KEY_COUNT] = {
 	"shared",
 	"zone",
 };
+
+static const struct state *keep_state(const struct state *state)
+{
+	struct state *kept = xcalloc(sizeof(*kept));
+
+	*kept = state_copy(state);
+	*VECTOR_PUSH(states) = kept;
+	return kept;
+}
+
+void server_forget_states(void)
+{
+	FOREACH(state, states) {
+		state_clear(*state);
+		free(*state);
+	}
+	free(TAKE(states.items));
+	states.count = 0;
+}
 
 void set_text(char *array, size_t size, const char *text)
 {
@@ -43,32 +67,35 @@ struct node *node_of(const struct stored *stored)
 
 	node->uid = xstrdup((char[]){ (char)('a' + stored->uid), '\0' });
 	node->version = stored->version;
-	node->owned = copy_text(stored->owned);
-	node->skip = stored->skips_b ? xstrdup("b") : NULL;
+	if (*stored->owned)
+		node_set_value(node, OUTPUT_ANNOTATION, ANNOTATION_OWNED, stored->owned);
+	if (stored->skips_b)
+		node_set_value(node, OUTPUT_ANNOTATION, ANNOTATION_SKIP, "b");
+	if (stored->state)
+		node->state = state_copy(stored->state);
 	node->condition = (struct condition){ copy_text(stored->status), copy_text(stored->reason),
 					      copy_text(stored->message) };
 	for (enum key key = 0; key < KEY_COUNT; key++)
 		if (*stored->labels[key])
-			*VECTOR_PUSH(node->labels) =
+			*VECTOR_PUSH(node->values[OUTPUT_LABEL]) =
 				(struct strpair){ xstrdup(key_names[key]),
 						  xstrdup(stored->labels[key]) };
 	if (stored->taints & TAINT_FOREIGN)
-		VECTOR_PUSH(node->taints)->key = xstrdup("foreign");
+		node_set_value(node, OUTPUT_TAINT, FOREIGN_TAINT, "");
 	if (stored->taints & TAINT_OWN)
-		*VECTOR_PUSH(node->taints) =
-			(struct taint){ xstrdup(TAINT_KEY), xstrdup(TAINT_EFFECT) };
+		node_set_value(node, OUTPUT_TAINT, TAINT_KEY ":" TAINT_EFFECT, "");
 	return node;
 }
 
 struct stored stored_of(const struct node *node)
 {
 	struct stored stored = { true, (unsigned)(*node->uid - 'a'), node->version,
-				 .skips_b = node->skip };
+				 .skips_b = node_annotation(node, ANNOTATION_SKIP) };
 
-	SET_TEXT(stored.owned, node->owned);
-	SET_TEXT(stored.labels[KEY_ZONE], strmap_get(&node->labels, key_names[KEY_ZONE]));
-	FOREACH(taint, node->taints)
-		stored.taints |= text_equal(taint->key, TAINT_KEY) ? TAINT_OWN : TAINT_FOREIGN;
+	SET_TEXT(stored.owned, node_annotation(node, ANNOTATION_OWNED));
+	SET_TEXT(stored.labels[KEY_ZONE], node_value(node, OUTPUT_LABEL, key_names[KEY_ZONE]));
+	FOREACH(taint, node->values[OUTPUT_TAINT])
+		stored.taints |= taint_has_key(taint->key, TAINT_KEY) ? TAINT_OWN : TAINT_FOREIGN;
 	return stored;
 }
 
@@ -79,30 +106,30 @@ void server_commit(struct server *server)
 	server->events[server->sent++ % WATCH_CAPACITY] = server->node;
 }
 
-/* The preconditions are those that kube/nodes.c sends; the cases/ folders pin them. */
+/* The preconditions are those that patch_json.c sends; the cases/ folders pin them. */
 static bool conflicts(const struct stored *node, const struct patch *patch,
 		      const struct stored *base)
 {
-	enum target target = patch_target(patch);
-
-	if (target == TARGET_CONDITION && patch->condition.status)
+	if (patch->part == PART_CONDITION && patch->condition.status)
 		return false;
-	if (target <= TARGET_ANNOTATION && patch->unconditional)
-		return base->uid != node->uid;
-	return base->version != node->version;
+	if (patch_tests_taints(patch))
+		return base->uid != node->uid || base->taints != node->taints;
+	return patch->unconditional ? base->uid != node->uid : base->version != node->version;
 }
 
 static void apply(struct stored *node, const struct patch *patch, const struct stored *base)
 {
-	if (patch_target(patch) <= TARGET_ANNOTATION)
+	if (patch->part == PART_METADATA && patch->changes.count)
 		SET_TEXT(node->owned, patch->owned);
+	if (patch->carries[NOTE_STATE])
+		node->state = keep_state(&patch->state);
 	FOREACH(change, patch->changes) {
-		if (change->target == TARGET_LABEL) {
+		if (change_is_of(change, OUTPUT_LABEL)) {
 			SET_TEXT(node->labels[key_of(change->key)], change->value);
-		} else if (change->target == TARGET_TAINT) {
+		} else if (change_is_of(change, OUTPUT_TAINT)) {
 			node->taints =
 				(base->taints & TAINT_FOREIGN) | (change->value ? TAINT_OWN : 0);
-		} else if (change->target == TARGET_CONDITION) {
+		} else if (change->subject == SUBJECT_CONDITION) {
 			SET_TEXT(node->status, patch->condition.status);
 			SET_TEXT(node->reason, patch->condition.reason);
 			SET_TEXT(node->message, patch->condition.message);
@@ -124,6 +151,7 @@ static enum reply_kind serve_write(struct server *server, const struct patch *pa
 		       !text_equal(after.labels[KEY_GUARDED], before->labels[KEY_GUARDED]);
 
 	if (server->policy == POLICY_REFUSE_ALL ||
+	    (server->policy == POLICY_REFUSE_NOTES && patch->carries[NOTE_STATE]) ||
 	    (server->policy == POLICY_REFUSE_KEY && guarded) ||
 	    (server->policy == POLICY_REFUSE_TAINTS && after.taints != before->taints))
 		return REPLY_REFUSED;

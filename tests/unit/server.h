@@ -32,6 +32,7 @@ struct stored {
 	uint64_t version;
 	char labels[KEY_COUNT][8];
 	char owned[200];
+	const struct state *state; /* or NULL; it lasts until server_forget_states() */
 	bool skips_b;
 	unsigned taints;
 	char status[8], reason[16], message[128];
@@ -42,6 +43,7 @@ enum policy {
 	POLICY_REFUSE_KEY,
 	POLICY_STRIP_KEY,
 	POLICY_REFUSE_TAINTS, /* as for a kubelet's credential */
+	POLICY_REFUSE_NOTES,  /* as 0.1.0's does */
 	POLICY_REFUSE_ALL,
 	POLICY_COUNT,
 };
@@ -73,6 +75,8 @@ void server_commit(struct server *server);
 /* With a NULL patch, a read. `base` is the Node that the patch was made against. */
 struct reply server_serve(struct server *server, const struct patch *patch,
 			  const struct stored *base);
+
+void server_forget_states(void);
 
 enum key key_of(const char *name);
 struct node *node_of(const struct stored *stored);

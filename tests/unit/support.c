@@ -1,6 +1,6 @@
 #include "base/label.h"
 #include "facts/recording.h"
-#include "rules/merge.h"
+#include "rules/catalogue.h"
 #include "rules/parse.h"
 #include "tests/unit/unit.h"
 
@@ -24,13 +24,21 @@ void expect_part(char *text, const char *part, const char *about)
 
 static struct ruleset load(const char *text, struct problems *problems)
 {
-	CLEANUP(ruleset_clear) struct ruleset file = {};
-	struct ruleset ruleset = {};
-	struct merger merger = {};
+	CLEANUP(rule_listing_clear)
+	struct rule_listing listing = { xstrdup("f"), LISTING_COMPLETE };
 
-	rule_file_parse(text, strlen(text), &file, problems);
-	merger_add(&merger, &file, problems);
-	merger_finish(&merger, &(struct strmap){}, &ruleset, &problems->warnings);
+	rule_listing_add(&listing, "f", text, strlen(text));
+
+	CLEANUP(catalogue_freep)
+	struct catalogue *catalogue = catalogue_build(
+		&(struct catalogue_input){ .listings = &listing, .listing_count = 1 });
+	struct ruleset ruleset = catalogue->ruleset;
+
+	catalogue->ruleset = (struct ruleset){};
+	FOREACH(error, catalogue->errors)
+		strv_add(&problems->errors, *error);
+	FOREACH(warning, catalogue->warnings)
+		strv_add(&problems->warnings, *warning);
 	return ruleset;
 }
 
@@ -135,55 +143,4 @@ char *verdict_of(const char *rules, const char *facts)
 							     : damper_explain(&bench.damper, last);
 
 	return xasprintf("%s: %s", rule_state_names[rule_state_of(verdict->truth)], detail);
-}
-
-struct node *node_copy(const struct node *node)
-{
-	struct node *copy = xcalloc(sizeof(*copy));
-
-	*copy = (struct node){ xstrdup(node->name), xstrdup(node->uid), node->version,
-			       .owned = xstrdup(node->owned), .skip = xstrdup(node->skip) };
-	strmap_merge(&copy->labels, &node->labels);
-	condition_copy(&copy->condition, &node->condition);
-	FOREACH(taint, node->taints)
-		*VECTOR_PUSH(copy->taints) =
-			(struct taint){ xstrdup(taint->key), xstrdup(taint->effect),
-					xstrdup(taint->source) };
-	return copy;
-}
-
-static void set_own_taint(struct node *node, const char *effect)
-{
-	for (size_t i = node->taints.count; i-- && !effect;) {
-		struct taint *taint = &node->taints.items[i];
-
-		if (!text_equal(taint->key, TAINT_KEY))
-			continue;
-		free(taint->key);
-		free(taint->effect);
-		free(taint->source);
-		VECTOR_REMOVE(node->taints, i);
-	}
-	if (effect)
-		*VECTOR_PUSH(node->taints) = (struct taint){ xstrdup(TAINT_KEY), xstrdup(effect) };
-}
-
-struct node *node_patched(const struct node *node, const struct patch *patch)
-{
-	struct node *after = node_copy(node);
-
-	after->version++;
-	if (patch_target(patch) <= TARGET_ANNOTATION)
-		text_assign(&after->owned, xstrdup(patch->owned));
-	FOREACH(change, patch->changes) {
-		if (change->target == TARGET_CONDITION)
-			condition_copy(&after->condition, &patch->condition);
-		else if (change->target == TARGET_TAINT)
-			set_own_taint(after, change->value);
-		else if (change_is_removal(change))
-			strmap_remove(&after->labels, change->key);
-		else if (change->target == TARGET_LABEL)
-			strmap_set(&after->labels, change->key, change->value);
-	}
-	return after;
 }

@@ -1,10 +1,11 @@
 /*
  * Each folder in cases/ has rules.yaml, facts.json and node.json, and in patches.json the bodies
- * that a sync with --taint must send, in order. A condition's times are left out.
+ * that a sync with --taint must send, in order. A condition's times are left out, and so is
+ * the state annotation, which has tests of its own.
  */
 #include <fcntl.h>
 
-#include "publish/node_json.h"
+#include "publish/patch_json.h"
 #include "rules/catalogue.h"
 #include "tests/unit/unit.h"
 
@@ -19,7 +20,11 @@ static char *case_file(const char *name, const char *file)
 
 static json_object *body_of(const struct reconciler *reconciler)
 {
-	struct request request = node_write_request(reconciler->node, &reconciler->patch);
+	struct patch patch = reconciler->patch;
+
+	patch.carries[NOTE_STATE] = false;
+
+	struct request request = patch_request(reconciler->node, &patch);
 	json_object *body = json_parse_object(request.body, strlen(request.body));
 	json_object *conditions = json_member(json_member(body, "status"), "conditions");
 
@@ -41,12 +46,15 @@ static json_object *bodies_sent(const struct damper *damper, json_object *node)
 	usec_t wake;
 
 	reconciler_observe(&reconciler, must(node_from_json(node, "n")), false);
-	while (json_length(bodies) < 10) {
-		CLEANUP(goal_clear) struct goal goal = goal_build(damper, reconciler.node, true);
+	for (int writes = 0; writes < 10; writes++) {
+		CLEANUP(goal_clear)
+		struct goal goal = goal_build(damper, reconciler.node,
+					      &(struct goal_settings){ .taint = true });
 
 		if (reconciler_next(&reconciler, &goal, SEC, &wake) != STEP_WRITE)
 			break;
-		json_append(bodies, body_of(&reconciler));
+		if (reconciler.patch.changes.count)
+			json_append(bodies, body_of(&reconciler));
 		reconciler_done(&reconciler,
 				(struct reply){ REPLY_OK,
 						node_patched(reconciler.node, &reconciler.patch) },

@@ -124,22 +124,25 @@ static struct node *make_node(void)
 	*node = (struct node){ xstrdup("n"), xstrdup("u"), 1 };
 	EACH(key, keys) {
 		if (one_in(2))
-			strmap_set(&node->labels, *key, ONE_OF("", "false", "v", "Ready"));
+			strmap_set(&node->values[OUTPUT_LABEL], *key,
+				   ONE_OF("", "false", "v", "Ready"));
 		if (one_in(4) && !text_equal(*key, "zone"))
 			buffer_printf(&owned, "%s%s", *key, ONE_OF(",", ", ", ",,not a key,"));
 	}
-	node->owned = owned.text;
-	node->skip = xstrdup(ONE_OF(NULL, NULL, NULL, "r0", "r0, r2", "*"));
+	node_set_value(node, OUTPUT_ANNOTATION, ANNOTATION_OWNED, owned.text);
+	buffer_clear(&owned);
+	node_set_value(node, OUTPUT_ANNOTATION, ANNOTATION_SKIP,
+		       ONE_OF(NULL, NULL, NULL, "r0", "r0, r2", "*"));
 	if (one_in(2))
-		*VECTOR_PUSH(node->taints) =
-			(struct taint){ xstrdup(TAINT_KEY),
-					xstrdup(ONE_OF("NoExecute", TAINT_EFFECT)) };
+		node_set_value(node, OUTPUT_TAINT,
+			       ONE_OF(TAINT_KEY ":NoExecute", TAINT_KEY ":" TAINT_EFFECT), "");
 	if (one_in(2))
 		node->condition.status = xstrdup("True");
 	return node;
 }
 
-/* A new agent's writes to a server that takes them all: at most one for each target. */
+/* A new agent's writes to a server that takes them all: at most one for each part, and one for
+ * notes. */
 static struct node *synced(const struct bench *bench, const struct node *node, unsigned *writes)
 {
 	CLEANUP(reconciler_clear) struct reconciler reconciler = {};
@@ -148,11 +151,12 @@ static struct node *synced(const struct bench *bench, const struct node *node, u
 	reconciler_observe(&reconciler, node_copy(node), false);
 	for (*writes = 0;; ++*writes) {
 		CLEANUP(goal_clear)
-		struct goal goal = goal_build(&bench->damper, reconciler.node, true);
+		struct goal goal = goal_build(&bench->damper, reconciler.node,
+					      &(struct goal_settings){ .taint = true });
 
 		if (reconciler_next(&reconciler, &goal, bench->now, &wake) == STEP_WAIT)
 			break;
-		assert_in_range(*writes, 0, 2);
+		assert_in_range(*writes, 0, 3);
 		reconciler_done(&reconciler,
 				(struct reply){ REPLY_OK,
 						node_patched(reconciler.node, &reconciler.patch) },
@@ -166,7 +170,7 @@ static bool is_foreign(const struct bench *bench, const struct node *node, const
 {
 	CLEANUP(strv_clear) struct strv listed = {};
 
-	strv_split(&listed, node->owned, ",");
+	strv_split(&listed, node_annotation(node, ANNOTATION_OWNED), ",");
 	return text_starts_with(key, "kubernetes.io/") ||
 	       !(VECTOR_FIND(bench->ruleset.claims, key) || strv_contains(&listed, key));
 }
@@ -183,13 +187,13 @@ static void sync_trial(void)
 
 	node_free(synced(&bench, after, &writes));
 	assert_int_equal(writes, 0);
-	FOREACH(label, before->labels)
+	FOREACH(label, before->values[OUTPUT_LABEL])
 		if (is_foreign(&bench, before, label->key))
-			expect_text(xstrdup(strmap_get(&after->labels, label->key)), label->value,
-				    label->key);
-	FOREACH(label, after->labels) {
+			expect_text(xstrdup(strmap_get(&after->values[OUTPUT_LABEL], label->key)),
+				    label->value, label->key);
+	FOREACH(label, after->values[OUTPUT_LABEL]) {
 		assert_true(label_key_is_valid(label->key) && label_value_is_valid(label->value));
-		assert_true(strmap_has(&before->labels, label->key) ||
+		assert_true(strmap_has(&before->values[OUTPUT_LABEL], label->key) ||
 			    !is_foreign(&bench, before, label->key));
 	}
 }
@@ -250,9 +254,9 @@ static void failed_read_trial(void)
 	bench_step(&bench, SEC, hidden);
 
 	CLEANUP(node_freep) struct node *after = synced(&bench, before, &writes);
-	AUTO_FREE char *labels = labels_text(&before->labels);
+	AUTO_FREE char *labels = labels_text(&before->values[OUTPUT_LABEL]);
 
-	expect_text(labels_text(&after->labels), labels, "after a failed read");
+	expect_text(labels_text(&after->values[OUTPUT_LABEL]), labels, "after a failed read");
 }
 
 TEST(a_failed_read_changes_no_label)

@@ -10,6 +10,7 @@
 struct rig {
 	struct bench bench;
 	struct reconciler reconciler;
+	struct goal_settings settings;
 	usec_t wake;
 };
 
@@ -26,22 +27,24 @@ static void rig_clear(struct rig *rig)
 	bench_clear(&rig->bench);
 }
 
-/* "wait", "read", or the write, such as "+a -b". */
+/* "wait", "read", or the write, such as "+a -b"; "notes" if it has no change. */
 static char *next(struct rig *rig)
 {
 	CLEANUP(goal_clear)
-	struct goal goal = goal_build(&rig->bench.damper, rig->reconciler.node, false);
+	struct goal goal = goal_build(&rig->bench.damper, rig->reconciler.node, &rig->settings);
 	enum step step = reconciler_next(&rig->reconciler, &goal, rig->bench.now, &rig->wake);
 	struct buffer out = {};
 
 	if (step != STEP_WRITE)
 		return xstrdup(step == STEP_WAIT ? "wait" : "read");
+	if (!rig->reconciler.patch.changes.count)
+		return xstrdup("notes");
 	FOREACH(change, rig->reconciler.patch.changes) {
 		const char *slash = strchr(change->key, '/');
 
 		buffer_separate(&out, " ");
 		buffer_printf(&out, "%c%s", change->value ? '+' : '-',
-			      slash ? slash + 1 : change->key);
+			      slash ? slash + 1 : change->id);
 	}
 	return buffer_take(&out);
 }
@@ -80,7 +83,7 @@ static void delete_label(struct rig *rig, const char *key, int version_change)
 	struct node *node = node_copy(rig->reconciler.node);
 
 	node->version += version_change;
-	strmap_remove(&node->labels, key);
+	node_set_value(node, OUTPUT_LABEL, key, NULL);
 	reconciler_observe(&rig->reconciler, node, false);
 }
 
@@ -108,10 +111,11 @@ TEST(a_refused_batch_is_split_until_one_change_is_to_blame)
 	bench_step(&rig.bench, 1, "modules: {" LIVE(b) LIVE(c) LIVE(d) "}");
 	exchange(&rig, "-a +b +c +d", REPLY_REFUSED);
 	exchange(&rig, "-a", REPLY_OK);
-	exchange(&rig, "+b +c", REPLY_REFUSED);
+	exchange(&rig, "+b +c +d", REPLY_REFUSED);
 	exchange(&rig, "+b", REPLY_REFUSED);
 	exchange(&rig, "+c", REPLY_OK);
 	exchange(&rig, "+d", REPLY_OK);
+	exchange(&rig, "notes", REPLY_OK);
 	sit_out(&rig);
 	assert_true(rig.reconciler.blocked && !reconciler_in_sync(&rig.reconciler));
 	exchange(&rig, "+b", REPLY_OK);
@@ -123,6 +127,7 @@ TEST(a_lasting_refusal_is_retried_ever_more_rarely)
 	usec_t pause = 0;
 
 	rig_start(&rig, RULES, "modules: {" LIVE(a) "}");
+	exchange(&rig, "+a", REPLY_REFUSED); /* with the state, which is blamed first */
 	for (int i = 0; i < 120; i++) {
 		exchange(&rig, "+a", REPLY_REFUSED);
 		pause = sit_out(&rig);
@@ -237,13 +242,14 @@ TEST(the_condition_has_a_heartbeat_and_rewording_is_paced)
 	CLEANUP(rig_clear) struct rig rig;
 
 	rig_start(&rig, "rules: {name: r, required: true, modules: [a, b]}", "modules: {}");
-	rig.reconciler.heartbeat = 5 * MINUTE;
+	rig.settings.heartbeat = 5 * MINUTE;
 	exchange(&rig, "+condition DriversReady", REPLY_OK);
+	exchange(&rig, "notes", REPLY_OK);
 	assert_int_equal(sit_out(&rig), 5 * MINUTE);
 	exchange(&rig, "+condition DriversReady", REPLY_OK);
 	bench_step(&rig.bench, 0, "modules: {" LIVE(a) "}");
 	assert_int_equal(sit_out(&rig), 10 * SEC);
 	exchange(&rig, "+condition DriversReady", REPLY_OK);
 	assert_string_equal(rig.reconciler.node->condition.message,
-			    "not ready: r (module b is not loaded)");
+			    "not ready: r (module b is not loaded) (heartbeat every 300s)");
 }

@@ -29,7 +29,9 @@ static void decide(struct world *world)
 	if (reconciler->in_flight != STEP_WAIT)
 		return;
 
-	CLEANUP(goal_clear) struct goal goal = goal_build(&world->damper, reconciler->node, true);
+	const struct goal_settings settings = { .taint = true, .now = world->now };
+	CLEANUP(goal_clear)
+	struct goal goal = goal_build(&world->damper, reconciler->node, &settings);
 	enum step step = reconciler_next(reconciler, &goal, world->now, &world->wake_at);
 
 	assert_true(step != STEP_WAIT || world->wake_at > world->now);
@@ -118,6 +120,15 @@ static bool step(struct world *world, usec_t deadline)
 		return true;
 	decide(world);
 	return true;
+}
+
+static void run_for(struct world *world, usec_t duration)
+{
+	usec_t until = world->now + duration;
+
+	while (step(world, until))
+		continue;
+	world->now = until;
 }
 
 static void set_driver(struct world *world, enum driver driver, enum module_state state)
@@ -275,16 +286,19 @@ static void expect_convergence(struct world *world)
 
 static void expect_quiet_restart(struct world *world)
 {
+	/* The state may still be waiting for its turn. */
+	run_for(world, MINUTE);
+
 	unsigned writes = world->server.writes;
 
 	trace("%.3f a restart with nothing changed", (double)world->now / SEC);
 	stop_agent(world);
 	start_agent(world);
 	decide(world);
-	while (step(world, world->now + HOUR))
-		continue;
+	run_for(world, MINUTE);
 	assert_int_equal(world->server.writes, writes);
-	assert_true(world->wake_at == NEVER && reconciler_in_sync(&world->reconciler));
+	assert_true(reconciler_in_sync(&world->reconciler));
+	assert_true(world->wake_at == NEVER || world->server.policy == POLICY_REFUSE_NOTES);
 }
 
 /* One driver leaves just as another, whose label the policy may refuse, arrives. */
@@ -324,11 +338,7 @@ static void run_schedule(void)
 	decide(world);
 
 	for (unsigned events = 1 + random_below(MAX_EVENTS); events; events--) {
-		usec_t until = world->now + random_below((unsigned)pauses[random_below(4)]);
-
-		while (step(world, until))
-			continue;
-		world->now = until;
+		run_for(world, random_below((unsigned)pauses[random_below(4)]));
 		disturb(world);
 	}
 	expect_convergence(world);
@@ -338,6 +348,7 @@ static void run_schedule(void)
 		expect_prompt_removal(world);
 	stop_agent(world);
 	facts_clear(&world->facts);
+	server_forget_states();
 }
 
 TEST(the_node_converges_and_never_flaps_under_any_schedule)

@@ -73,4 +73,3 @@ char *verdict_of(const char *rules, const char *facts);
 
 /* The Node as a server would leave it, with the next version. */
 struct node *node_patched(const struct node *node, const struct patch *patch);
-struct node *node_copy(const struct node *node);
