@@ -24,8 +24,10 @@ endef
 
 # Each of these takes a Debian architecture.
 triplet = $(shell dpkg-architecture --host-arch $(1) --query DEB_HOST_GNU_TYPE 2>/dev/null)
-cross_tools = CC=$(call triplet,$(1))-gcc \
-	PKG_CONFIG='env PKG_CONFIG_LIBDIR=/usr/lib/$(call triplet,$(1))/pkgconfig pkg-config'
+cross_libraries = /usr/lib/$(call triplet,$(1))
+cross_tools = CC=$(call triplet,$(1))-gcc CPPFLAGS='-isystem $(CACHE)/$(1)/usr/include' \
+	LDFLAGS=-L$(CACHE)/$(1)$(cross_libraries) \
+	PKG_CONFIG='env PKG_CONFIG_LIBDIR=$(cross_libraries)/pkgconfig:$(CACHE)/$(1)$(cross_libraries)/pkgconfig pkg-config'
 build_for = $(if $(filter $(NATIVE),$(1)),$(BUILD),$(BUILD)/$(1))
 
 define image_root

@@ -26,7 +26,7 @@ int host_open(const char *root, const char *path, int flags)
 	if (root_fd < 0)
 		return errno == ENOENT || errno == ENOTDIR ? -ESTALE : -errno;
 	do
-		fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+		fd = (int)syscall(__NR_openat2, root_fd, path, &how, sizeof(how));
 	while (fd < 0 && errno == EAGAIN && ++tries < RESOLVE_TRIES);
 	return fd < 0 ? -errno : fd;
 }

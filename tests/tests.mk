@@ -1,6 +1,7 @@
 # Tests and checks. The top Makefile includes this. Each public target installs what it needs.
 
 PYTEST = env -u MAKEFLAGS tests/in-netns /usr/bin/python3 -B -m pytest -q
+CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/driverlabel
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 PARALLEL = $(MAKE) --no-print-directory -j$(shell nproc)
 

@@ -43,8 +43,8 @@ char *xvasprintf(const char *format, va_list args) PRINTF(1, 0) __attribute__((r
 		size_t count; \
 	}
 
-#define FOREACH(item, vector)                    \
-	for (__auto_type(item) = (vector).items; \
+#define FOREACH(item, vector)                                      \
+	for (__typeof__(*(vector).items) *(item) = (vector).items; \
 	     (item) && (item) < (vector).items + (vector).count; (item)++)
 
 #define VECTOR_INSERT(vector, index)                                            \

@@ -25,7 +25,7 @@ struct options {
 	const char *output, *facts;
 	const char *selector, *stale, *max_stale;
 	usec_t wait;
-	bool no_builtin_rules, dry_run, all_nodes, verbose, help, version;
+	bool no_builtin_rules, dry_run, force, all_nodes, verbose, help, version;
 	bool strict;
 	uint64_t given; /* a bit for each row of the table */
 };

@@ -1,5 +1,42 @@
 #include "cli/cluster.h"
+#include "cli/machine.h"
 #include "daemon/observer.h"
+
+struct guard {
+	struct cluster *cluster;
+	const char *difference; /* why the Node seems to be another machine, or NULL */
+};
+
+static void on_read(void *data, json_object *node)
+{
+	struct guard *guard = data;
+
+	guard->difference = machine_find_difference(node, guard->cluster->options->agent.host_root);
+	if (guard->difference)
+		guard->cluster->node_writer.read_only = true;
+}
+
+/* With an administrator's credential, nothing else would keep a laptop's drivers off a Node. */
+static enum exit_code settle_unless_foreign(struct cluster *cluster)
+{
+	struct node_writer *node_writer = &cluster->node_writer;
+	struct guard guard = { cluster };
+
+	node_writer->on_read = cluster->options->force ? NULL : on_read;
+	node_writer->data = &guard;
+
+	enum exit_code code = cluster_settle_own_node(cluster);
+
+	node_writer->on_read = NULL;
+	node_writer->data = NULL;
+	if (!guard.difference)
+		return code;
+	log_line(cluster->options->dry_run ? LOG_WARNING : LOG_ERR,
+		 "Node %s seems to be another machine: %s; run sync there, or add --force to give "
+		 "it this machine's labels",
+		 node_writer->name.name, guard.difference);
+	return cluster->options->dry_run ? code : EXIT_USAGE;
+}
 
 static bool report_unknown_rules(const struct node_writer *node_writer, const struct goal *goal)
 {
@@ -37,7 +74,7 @@ static enum exit_code run(const struct options *options)
 	enum exit_code code = cluster_open(&cluster, options, &observer.damper);
 
 	if (code == EXIT_YES)
-		code = cluster_settle_own_node(&cluster);
+		code = settle_unless_foreign(&cluster);
 	if (code != EXIT_YES && code != EXIT_NO)
 		return code;
 

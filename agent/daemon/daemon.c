@@ -147,6 +147,7 @@ static void follow_node(struct daemon *daemon)
 		 daemon->client.credentials.server);
 	events_init(&daemon->events, &daemon->client, name.name);
 	node_writer_set_node(&daemon->node_writer, name);
+	daemon->node_writer.recheck_interval = settings->resync;
 	node_writer_follow(&daemon->node_writer, true);
 }
 

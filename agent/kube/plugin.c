@@ -91,8 +91,10 @@ static int spawn(struct plugin_run *run, const struct credentials *credentials)
 	posix_spawn_file_actions_adddup2(&files, ends[1], STDOUT_FILENO);
 	/* What a plugin complains about can include its secrets. */
 	posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-	/* libcurl does not mark its sockets close-on-exec. */
+#if __GLIBC_PREREQ(2, 34)
+	/* libcurl does not mark the sockets that it keeps for itself close-on-exec. */
 	posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+#endif
 	sigfillset(&all);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigdefault(&attributes, &all);

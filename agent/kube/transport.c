@@ -1,5 +1,6 @@
 #include "kube/transport.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
@@ -236,6 +237,7 @@ static int on_lookup(void *resolver, void *reserved, void *data)
 static int prepare_socket(void *data, curl_socket_t socket, curlsocktype purpose)
 {
 	enter_stage(data, STAGE_HANDSHAKE, HANDSHAKE_TIMEOUT);
+	fcntl(socket, F_SETFD, FD_CLOEXEC);
 	set_tcp_option(socket, TCP_USER_TIMEOUT, ADDRESS_TIMEOUT_MS);
 	/* libcurl has no option for this before 8.9, and the system's default is nine. */
 	set_tcp_option(socket, TCP_KEEPCNT, KEEPALIVE_PROBES);

@@ -98,6 +98,8 @@ static void on_response(void *data, const struct response *response)
 	const struct patch *settled = reconciler_done(reconciler, reply, clock_now());
 
 	note_outcome(node_writer, &reply, wrote, error);
+	if (!wrote && reply.kind == REPLY_OK && node_writer->on_read)
+		node_writer->on_read(node_writer->data, response->body);
 	if (settled)
 		report_landed(&node_writer->report, settled);
 	if (settled && node_writer->on_written)
@@ -187,6 +189,7 @@ void node_writer_follow(struct node_writer *node_writer, bool follow)
 			   .field_selector = node_writer->watch_selector },
 		.stream = { on_node, node_writer },
 		.on_gap = on_gap,
+		.recheck_interval = node_writer->recheck_interval,
 	};
 	watch_init(&node_writer->watch, node_writer->client);
 }

@@ -15,6 +15,9 @@ struct node_writer {
 	/* Settings, which may be left zeroed. */
 	struct goal_settings settings;
 	bool read_only;
+	usec_t recheck_interval; /* see struct watch */
+	/* Sees the whole Node after each read, before any decision. It may set `read_only`. */
+	void (*on_read)(void *data, json_object *node);
 	/*
 	 * Comes once, before the first decision on the Node, which waits for what it does to the
 	 * damper. The latches are those of this boot. It must not call the writer.

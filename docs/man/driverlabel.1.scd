@@ -77,7 +77,7 @@ with *=false*.
 
 *--node-name* _NAME_
 	The default is the first of: NODE_NAME, the name in the kubelet's client
-	certificate, and the host name.
+	certificate, the name that EKS gave the kubelet, and the host name.
 
 *-v*, *--verbose*
 	Log each request too.
@@ -143,6 +143,11 @@ with *=false*.
 *--dry-run*
 	For *sync* and *prune*: print the changes, and exit 1 if there are any.
 
+*--force*
+	For *sync*: write the Node although it seems to be another machine. Without
+	it, *sync* exits 2 when the Node reports another boot ID than this
+	machine's, unless its system UUID or machine ID shows that it is the same.
+
 *--all-nodes*
 	For *prune*: every Node. It needs a credential that may list and patch
 	them.
@@ -172,8 +177,9 @@ with *=false*.
 	Refresh the DriversReady condition this often. The default is never.
 
 *--resync* _DURATION_
-	Scan everything this often, in case an event was never sent. The default
-	is 10m; 0 is never.
+	Scan everything this often, in case an event was never sent. The Node
+	is read again at least as often, in case the API server's cache is stale.
+	The default is 10m; 0 is never.
 
 *--grace* _DURATION_
 	Keep a rule's labels this long while its facts cannot be read. The

@@ -4,6 +4,7 @@ import base64
 import functools
 import json
 import re
+import shutil
 import signal
 import uuid
 from pathlib import Path
@@ -66,10 +67,7 @@ class Cluster:
         self._controllers: list[Server] = []
 
     def __enter__(self) -> "Cluster":
-        self._etcd = Server(
-            self.directory, "etcd", f"--data-dir={self.directory / 'etcd'}", "--unsafe-no-fsync",
-            f"--listen-client-urls={self._etcd_url}", f"--advertise-client-urls={self._etcd_url}",
-            f"--listen-peer-urls=http://127.0.0.1:{free_port()}")
+        self._start_etcd()
         try:
             self.start()
         except BaseException:
@@ -101,6 +99,13 @@ class Cluster:
     def restart(self) -> None:
         self.kill()
         self.start()
+
+    def back_up_etcd(self) -> Path:
+        """Returns a copy of etcd's data. The API server keeps running."""
+        return self._copy_etcd_data(self.directory / "etcd", self.directory / "backup")
+
+    def restore_etcd(self, backup: Path) -> None:
+        self._copy_etcd_data(backup, self.directory / "etcd")
 
     def start_controllers(self) -> None:
         """Adds the controller manager and the scheduler, which a Machine needs to get pods."""
@@ -189,6 +194,20 @@ class Cluster:
         path.touch(0o600)
         path.write_text(yaml.safe_dump(self.kubeconfig(credential, server)))
         return path
+
+    def _start_etcd(self) -> None:
+        self._etcd = Server(
+            self.directory, "etcd", f"--data-dir={self.directory / 'etcd'}", "--unsafe-no-fsync",
+            f"--listen-client-urls={self._etcd_url}", f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-peer-urls=http://127.0.0.1:{free_port()}")
+
+    def _copy_etcd_data(self, source: Path, target: Path) -> Path:
+        self._etcd.stop(signal.SIGTERM)
+        shutil.rmtree(target, ignore_errors=True)
+        shutil.copytree(source, target)
+        self._start_etcd()
+        wait_for(self._ready, "kube-apiserver to find etcd again")
+        return target
 
     def _ready(self) -> bool:
         self._etcd.check_running()

@@ -13,6 +13,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 WEEK = timedelta(days=7)
+SIGNS_CERTIFICATES = x509.KeyUsage(
+    digital_signature=True, key_cert_sign=True, crl_sign=False, content_commitment=False,
+    key_encipherment=False, data_encipherment=False, key_agreement=False, encipher_only=False,
+    decipher_only=False)
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,8 @@ class Authority:
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._name = _subject(f"lab-ca-{x509.random_serial_number():x}")
         self.certificate = self._issue(
-            self._name, self._key, WEEK, x509.BasicConstraints(True, None)).certificate
+            self._name, self._key, WEEK, x509.BasicConstraints(True, None),
+            SIGNS_CERTIFICATES).certificate
 
     def client(self, name: str, groups: Iterable[str] = (), lifetime: timedelta = WEEK) -> KeyPair:
         """A client certificate. A negative lifetime gives one that has expired."""
@@ -67,8 +72,12 @@ class Authority:
         builder = x509.CertificateBuilder(
             self._name, subject, key.public_key(), x509.random_serial_number(),
             not_valid_before=now - WEEK, not_valid_after=now + lifetime)
-        for extension in extensions:
-            builder = builder.add_extension(extension, critical=False)
+        # From 3.13 on, Python refuses a chain that lacks these.
+        identifiers = (x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+                       x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()))
+        for extension in (*extensions, *identifiers):
+            builder = builder.add_extension(
+                extension, critical=isinstance(extension, x509.BasicConstraints))
         stem = self._directory / str(next(self._numbers))
         pair = KeyPair(stem.with_suffix(".crt"), stem.with_suffix(".key"))
         pem = serialization.Encoding.PEM

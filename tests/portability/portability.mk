@@ -1,7 +1,6 @@
 # The tests on other platforms than this machine. docs/platforms.md says what each one stands for.
 
 PLATFORMS = debian-13 old-libraries arm64 old-kubernetes
-CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/driverlabel
 
 .PHONY: portability $(PLATFORMS:%=portability-%) run-on-arm64
 
