@@ -12,6 +12,8 @@ _driverlabel() {
 	case $previous:${command:-}:$current in
 	-o:status:* | --output:status:*) choices=$'table\njson' ;;
 	-o:* | --output:*) choices=$'table\njson\nlabels' ;;
+	--publish:*) choices=$'annotations\ntaints\nextendedResources' ;;
+	--taint-key:*) return ;;
 	--rules:* | --against:* | --facts:* | --features-file:* | --host-root:* | --kubeconfig:*)
 		compopt -o default 2>/dev/null
 		return

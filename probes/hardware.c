@@ -2,21 +2,50 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libudev.h>
+#include <limits.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/worker.h"
+#include "facts/names.h"
 #include "probes/sysfs.h"
+
+#define VIRTUAL "/sys/devices/virtual/"
+#define NVME_SUBSYSTEMS VIRTUAL "nvme-subsystem/"
+
+/* Reading goes on after a failure; `err` keeps the first. */
+struct description {
+	struct readings *properties;
+	int err;
+};
 
 static void device_unrefp(struct udev_device **device)
 {
 	udev_device_unref(*device);
 }
 
+static void udev_unrefp(struct udev **udev)
+{
+	udev_unref(*udev);
+}
+
 bool subsystem_is_bus(const char *subsystem)
 {
 	AUTO_FREE char *path = path_join("/sys/bus", subsystem);
 
-	return access(path, F_OK) == 0;
+	return text_equal(subsystem, "pci") || access(path, F_OK) == 0;
+}
+
+char *subsystem_directory(const char *subsystem)
+{
+	return subsystem_is_bus(subsystem) ? xasprintf("/sys/bus/%s/devices", subsystem)
+					   : path_join("/sys/class", subsystem);
+}
+
+char *device_name_from(const char *syspath)
+{
+	return text_replace(xstrdup(basename(syspath)), '!', '/');
 }
 
 static bool is_pci(struct udev_device *device)
@@ -30,13 +59,17 @@ static bool is_usb(struct udev_device *device)
 	       text_equal(udev_device_get_devtype(device), "usb_device");
 }
 
-/* Reading goes on after a failure; *err keeps the first. */
-static char *read_hex(const char *directory, const char *name, int *err)
+static void note_failure(struct description *description, int err)
+{
+	if (!description->err)
+		description->err = err;
+}
+
+static char *read_hex(struct description *description, const char *directory, const char *name)
 {
 	AUTO_FREE char *value = NULL;
-	int result = sysfs_read(directory, name, &value);
 
-	*err = *err ? *err : result;
+	note_failure(description, sysfs_read(directory, name, &value));
 	if (!value)
 		return NULL;
 
@@ -45,130 +78,190 @@ static char *read_hex(const char *directory, const char *name, int *err)
 	return text_only(digits, DIGITS "abcdef") ? xstrdup(digits) : NULL;
 }
 
-static void add_driver(struct device_fact *fact, struct udev_device *device)
+/* Returns whether there was one. */
+static bool add_id(struct description *description, const char *property, const char *directory,
+		   const char *name)
 {
-	const char *driver = udev_device_get_driver(device);
+	AUTO_FREE char *id = read_hex(description, directory, name);
+
+	if (id)
+		readings_set(description->properties, property, id);
+	return id;
+}
+
+static void add_driver(struct description *description, const char *syspath)
+{
+	AUTO_FREE char *driver = sysfs_link_name(syspath, "driver");
+	const struct reading *drivers = VECTOR_FIND(*description->properties, DEVICE_DRIVER);
 
 	/* The USB core is the driver of every USB device, usable or not. */
-	if (driver && !text_equal(driver, "usb"))
-		strv_add_unique(&fact->drivers, driver);
+	if (!driver || text_equal(driver, "usb"))
+		return;
+	if (!drivers || !strv_contains(&drivers->values, driver))
+		readings_add(description->properties, DEVICE_DRIVER, driver);
 }
 
-static void describe_pci(struct device_fact *fact, const char *syspath, int *err)
+static void describe_pci(struct description *description, const char *syspath)
 {
 	AUTO_FREE char *physfn = path_join(syspath, "physfn");
-	AUTO_FREE char *class = read_hex(syspath, "class", err);
-	AUTO_FREE char *total_vfs = read_hex(syspath, "sriov_totalvfs", err);
+	AUTO_FREE char *total_vfs = read_hex(description, syspath, "sriov_totalvfs");
 
-	fact->vendor = read_hex(syspath, "vendor", err);
-	fact->device = read_hex(syspath, "device", err);
-	if (class)
-		strv_add(&fact->classes, class);
+	add_id(description, DEVICE_VENDOR, syspath, "vendor");
+	add_id(description, DEVICE_ID, syspath, "device");
+	add_id(description, DEVICE_CLASS, syspath, "class");
 	if (total_vfs && !text_equal(total_vfs, "0"))
-		fact->sriov = xstrdup("pf");
+		readings_set(description->properties, DEVICE_SRIOV, "pf");
 	else if (access(physfn, F_OK) == 0)
-		fact->sriov = xstrdup("vf");
+		readings_set(description->properties, DEVICE_SRIOV, "vf");
 }
 
-static void add_usb_class(struct device_fact *fact, const char *directory, const char *prefix,
-			  int *err)
+static void add_usb_class(struct description *description, const char *directory,
+			  const char *prefix)
 {
 	static const char *const parts[] = { "Class", "SubClass", "Protocol" };
 	CLEANUP(buffer_clear) struct buffer code = {};
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		AUTO_FREE char *name = xasprintf("%s%s", prefix, parts[i]);
-		AUTO_FREE char *part = read_hex(directory, name, err);
+		AUTO_FREE char *part = read_hex(description, directory, name);
 
 		buffer_printf(&code, "%s", text_or(part, ""));
 	}
 	if (code.length)
-		strv_add(&fact->classes, code.text);
+		readings_add(description->properties, DEVICE_CLASS, code.text);
 }
 
-static void describe_usb(struct device_fact *fact, struct udev_device *device, bool with_drivers,
-			 int *err)
+static void describe_usb(struct description *description, const char *syspath, bool with_drivers)
 {
-	const char *syspath = udev_device_get_syspath(device);
 	CLEANUP(strv_clear) struct strv children = {};
-	int result = directory_list(AT_FDCWD, syspath, &children);
+	int err = directory_list(AT_FDCWD, syspath, &children);
 
-	*err = *err || result == -ENOENT ? *err : result;
-	fact->vendor = read_hex(syspath, "idVendor", err);
-	fact->device = read_hex(syspath, "idProduct", err);
-	add_usb_class(fact, syspath, "bDevice", err);
-
+	if (err != -ENOENT)
+		note_failure(description, err);
+	add_id(description, DEVICE_VENDOR, syspath, "idVendor");
+	add_id(description, DEVICE_ID, syspath, "idProduct");
+	add_usb_class(description, syspath, "bDevice");
 	FOREACH(child, children) {
+		AUTO_FREE char *interface = path_join(syspath, *child);
+
 		if (!strchr(*child, ':'))
 			continue;
-
-		AUTO_FREE char *path = path_join(syspath, *child);
-		CLEANUP(device_unrefp)
-		struct udev_device *interface =
-			udev_device_new_from_syspath(udev_device_get_udev(device), path);
-
-		add_usb_class(fact, path, "bInterface", err);
-		if (interface && with_drivers)
-			add_driver(fact, interface);
+		add_usb_class(description, interface, "bInterface");
+		if (with_drivers)
+			add_driver(description, interface);
 	}
 }
 
-static int describe(struct device_fact *fact, struct udev_device *device, bool on_bus)
+/* Finds the PCI function or USB device that it is, or is part of. */
+static void describe_ancestry(struct description *description, struct udev_device *device,
+			      bool on_bus)
 {
-	int err = 0;
-
-	add_driver(fact, device);
-	if (on_bus && !is_pci(device) && !is_usb(device)) {
-		/* virtio and a few other buses have IDs of their own. */
-		fact->vendor = read_hex(fact->syspath, "vendor", &err);
-		if (fact->vendor) {
-			fact->device = read_hex(fact->syspath, "device", &err);
-			return err;
-		}
-	}
-
 	for (struct udev_device *at = device; at; at = udev_device_get_parent(at)) {
+		const char *syspath = udev_device_get_syspath(at);
+
 		/* A device on a bus needs a driver of its own: its bridge's must not stand in. */
-		if (!on_bus)
-			add_driver(fact, at);
+		if (!on_bus || at == device)
+			add_driver(description, syspath);
 		if (is_pci(at)) {
-			describe_pci(fact, udev_device_get_syspath(at), &err);
-			break;
+			describe_pci(description, syspath);
+			return;
 		}
 		if (is_usb(at)) {
-			describe_usb(fact, at, at == device, &err);
-			break;
+			describe_usb(description, syspath, at == device);
+			return;
 		}
 	}
-	return err;
 }
 
-int hardware_describe(struct udev *udev, const char *subsystem, const char *syspath,
-		      struct device_fact **fact)
+/* With native multipath, a namespace hangs below a subsystem, which links to its controllers. */
+static struct udev_device *find_nvme_controller(struct udev *udev, const char *syspath)
 {
-	CLEANUP(device_unrefp)
-	struct udev_device *device = udev_device_new_from_syspath(udev, syspath);
+	const char *subsystem = syspath + strlen(NVME_SUBSYSTEMS);
+	AUTO_FREE char *directory =
+		xasprintf(NVME_SUBSYSTEMS "%.*s", (int)strcspn(subsystem, "/"), subsystem);
+	CLEANUP(strv_clear) struct strv names = {};
 
-	*fact = NULL;
+	directory_list(AT_FDCWD, directory, &names);
+	FOREACH(name, names) {
+		AUTO_FREE char *link = path_join(directory, *name);
+
+		if (text_starts_with(*name, "nvme") && text_only(*name + strlen("nvme"), DIGITS))
+			return udev_device_new_from_syspath(udev, link);
+	}
+	return NULL;
+}
+
+/* virtio and a few other buses have IDs of their own. */
+static bool describe_own_ids(struct description *description, const char *syspath)
+{
+	if (!add_id(description, DEVICE_VENDOR, syspath, "vendor"))
+		return false;
+	add_id(description, DEVICE_ID, syspath, "device");
+	add_driver(description, syspath);
+	return true;
+}
+
+static int describe_with_udev(struct description *description, const char *subsystem,
+			      const char *link)
+{
+	CLEANUP(udev_unrefp) struct udev *udev = must(udev_new());
+	CLEANUP(device_unrefp)
+	struct udev_device *device = udev_device_new_from_syspath(udev, link);
+
 	if (!device)
-		return errno == ENODEV || errno == ENOENT ? 0 : -errno;
+		return errno == ENOENT ? -ENODEV : -errno;
 	/* At `remove` the directory still stands, but its subsystem link has gone. */
 	if (!text_equal(udev_device_get_subsystem(device), subsystem) ||
 	    (text_equal(subsystem, "usb") && !is_usb(device)))
-		return 0;
+		return -ENODEV;
 
-	struct device_fact *described = xcalloc(sizeof(*described));
+	const char *syspath = udev_device_get_syspath(device);
+	const char *devtype = udev_device_get_devtype(device);
+	bool on_bus = text_starts_with(link, "/sys/bus/");
+	CLEANUP(device_unrefp)
+	struct udev_device *controller = text_starts_with(syspath, NVME_SUBSYSTEMS)
+						 ? find_nvme_controller(udev, syspath)
+						 : NULL;
 
-	described->name = xstrdup(udev_device_get_sysname(device));
-	described->syspath = xstrdup(udev_device_get_syspath(device));
-	described->devtype = xstrdup(udev_device_get_devtype(device));
-	described->is_virtual = text_starts_with(described->syspath, "/sys/devices/virtual/");
+	readings_set(description->properties, DEVICE_SYSPATH, syspath);
+	if (devtype)
+		readings_set(description->properties, DEVICE_TYPE, devtype);
+	if (text_starts_with(syspath, VIRTUAL) && !controller)
+		readings_set(description->properties, DEVICE_VIRTUAL, "true");
+	if (!on_bus || is_usb(device) || !describe_own_ids(description, syspath))
+		describe_ancestry(description, controller ? controller : device, on_bus);
+	return description->err;
+}
 
-	int err = describe(described, device, subsystem_is_bus(subsystem));
+/*
+ * Not through libudev, which would read `uevent` and so wait for the device's lock, and which
+ * spends a hundred system calls on each of a large machine's hundreds of functions.
+ */
+static int describe_function(struct description *description, const char *link)
+{
+	char target[PATH_MAX] = "";
 
-	if (err)
-		device_fact_free(described);
-	else
-		*fact = described;
-	return err;
+	if (readlink(link, target, sizeof(target) - 1) < 0)
+		return errno == ENOENT || errno == EINVAL ? -ENODEV : -errno;
+
+	AUTO_FREE char *syspath =
+		*target == '/' ? xstrdup(target) : path_join("/sys", target + strspn(target, "./"));
+
+	readings_set(description->properties, DEVICE_SYSPATH, syspath);
+	add_driver(description, syspath);
+	describe_pci(description, syspath);
+	return description->err;
+}
+
+int hardware_describe(const char *subsystem, const char *name, struct readings *properties)
+{
+	AUTO_FREE char *directory = subsystem_directory(subsystem);
+	AUTO_FREE char *entry = text_replace(xstrdup(name), '/', '!');
+	AUTO_FREE char *link = path_join(directory, entry);
+	struct description description = { properties };
+
+	worker_reading(link);
+	if (text_equal(subsystem, "pci"))
+		return describe_function(&description, link);
+	return describe_with_udev(&description, subsystem, link);
 }

@@ -1,16 +1,22 @@
-/* Describes one device through libudev: what it is, and the hardware and drivers behind it. */
+/*
+ * Describes one device: what it is, and the hardware and drivers behind it. Nothing here takes the
+ * lock of a PCI device, which a driver's probe can hold for a minute.
+ */
 #pragma once
 
-#include <libudev.h>
-
-#include "facts/facts.h"
+#include "facts/instance.h"
 
 /* Whether the subsystem is a bus, whose devices have drivers, rather than a class. */
 bool subsystem_is_bus(const char *subsystem);
 
+/* The directory that has a link to each of the subsystem's devices. The caller frees it. */
+char *subsystem_directory(const char *subsystem);
+
 /*
- * Gives a new fact without attributes, for the caller to free; or NULL if there is no such device
- * in the subsystem. A USB interface is not a device: its driver and class count for its parent.
+ * Adds the properties. -ENODEV says that the subsystem has no such device. A USB interface is not
+ * a device: its driver and class count for its parent.
  */
-int hardware_describe(struct udev *udev, const char *subsystem, const char *syspath,
-		      struct device_fact **fact);
+int hardware_describe(const char *subsystem, const char *name, struct readings *properties);
+
+/* A name in sysfs has '!' for each slash. The caller frees it. */
+char *device_name_from(const char *syspath);

@@ -2,33 +2,136 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
+#include <limits.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-/* openat2() gives up when a rename or a mount anywhere races with a "..". */
-#define RESOLVE_TRIES 8
+#include "base/worker.h"
+#include "probes/mounts.h"
 
-int host_open(const char *root, const char *path, int flags)
+#define MAX_LINKS 40
+
+struct cursor {
+	struct resolution *resolution;
+	int fd;	    /* of what has been reached */
+	char *rest; /* of the path */
+	unsigned links;
+};
+
+static void move_to(struct cursor *cursor, int fd)
 {
-	struct open_how how = { .flags = (unsigned)flags | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	int fd, tries = 0;
+	closep(&cursor->fd);
+	cursor->fd = fd;
+}
 
-	if (text_equal(root, "/")) {
-		fd = open(path, flags | O_CLOEXEC);
-		return fd < 0 ? -errno : fd;
-	}
+/* Goes back to the root, to follow a path that has replaced the part walked so far. */
+static int start_over(struct cursor *cursor, const char *path)
+{
+	struct resolution *resolution = cursor->resolution;
 
-	CLEANUP(closep) int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	text_assign(&cursor->rest, xasprintf("%s%s", path, cursor->rest));
+	text_assign(&resolution->reached, xstrdup("/"));
+	worker_reading(resolution->root);
+	move_to(cursor, -1);
+	cursor->fd = open(resolution->root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return cursor->fd < 0 ? -errno : 0;
+}
 
-	/* Without its root, a file is not known to be absent. */
-	if (root_fd < 0)
-		return errno == ENOENT || errno == ENOTDIR ? -ESTALE : -errno;
-	do
-		fd = (int)syscall(__NR_openat2, root_fd, path, &how, sizeof(how));
-	while (fd < 0 && errno == EAGAIN && ++tries < RESOLVE_TRIES);
-	return fd < 0 ? -errno : fd;
+static int follow_link(struct cursor *cursor, int link, const char *directory)
+{
+	char target[PATH_MAX] = "";
+
+	if (++cursor->links > MAX_LINKS)
+		return -ELOOP;
+	if (readlinkat(link, "", target, sizeof(target) - 1) < 0)
+		return -errno;
+
+	AUTO_FREE char *path = *target == '/' ? xstrdup(target) : path_join(directory, target);
+
+	return start_over(cursor, path);
+}
+
+static int enter(struct cursor *cursor, const char *name)
+{
+	struct resolution *resolution = cursor->resolution;
+	AUTO_FREE char *directory = TAKE(resolution->reached);
+	struct stat status;
+
+	resolution->reached = path_join(directory, name);
+	worker_reading(resolution->reached);
+	if (resolution->on_step)
+		resolution->on_step(resolution->data, cursor->fd, name);
+
+	int fd = openat(cursor->fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+	if (fd < 0)
+		return -errno;
+	move_to(cursor, fd);
+	if (fstat(fd, &status) < 0)
+		return -errno;
+	if (S_ISLNK(status.st_mode))
+		return follow_link(cursor, fd, directory);
+	return *cursor->rest && !S_ISDIR(status.st_mode) ? -ENOTDIR : 0;
+}
+
+static int take_step(struct cursor *cursor)
+{
+	const char *start = cursor->rest + strspn(cursor->rest, "/");
+	AUTO_FREE char *name = xstrndup(start, strcspn(start, "/"));
+
+	text_assign(&cursor->rest, xstrdup(start + strlen(name)));
+	if (!*name || text_equal(name, "."))
+		return 0;
+	if (!text_equal(name, ".."))
+		return enter(cursor, name);
+
+	AUTO_FREE char *parent = path_parent(cursor->resolution->reached);
+
+	return start_over(cursor, parent);
+}
+
+int host_resolve(struct resolution *resolution, const char *path)
+{
+	struct cursor cursor = { resolution, -1, xstrdup("") };
+	int err = start_over(&cursor, path);
+
+	while (!err && *cursor.rest)
+		err = take_step(&cursor);
+	free(cursor.rest);
+	if (!err)
+		return cursor.fd;
+	closep(&cursor.fd);
+	return err;
+}
+
+/* The descriptor's own name in /proc leads to the same file, whatever has been renamed since. */
+static int reopen(int fd)
+{
+	AUTO_FREE char *alias = xasprintf("/proc/self/fd/%d", fd);
+	int opened = open(alias, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	return opened < 0 ? -errno : opened;
+}
+
+int host_open(const char *root, const char *path, char **cause)
+{
+	struct resolution resolution = { root };
+	CLEANUP(closep) int found = host_resolve(&resolution, path);
+	AUTO_FREE char *reached = resolution.reached;
+	int fd = found < 0 ? found : reopen(found);
+
+	if (fd >= 0)
+		return fd;
+	if (fd != -ENOENT && fd != -ENOTDIR)
+		return fail(cause, fd, "%s: %s", path, strerror(-fd));
+
+	char *hidden = mounts_find_cover(root, reached).why_hidden;
+
+	if (!hidden)
+		return -ENOENT;
+	text_assign(cause, hidden);
+	return -ESTALE;
 }
 
 char *host_module_directory(const char *root)
@@ -39,6 +142,7 @@ char *host_module_directory(const char *root)
 
 	AUTO_FREE char *classic = xasprintf("%s/lib/modules/%s", root, system.release);
 
+	worker_reading(classic);
 	return access(classic, F_OK) == 0
 		       ? TAKE(classic)
 		       : xasprintf("%s/usr/lib/modules/%s", root, system.release);

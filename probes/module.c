@@ -1,16 +1,33 @@
 /* Kernel modules, through libkmod: their state, running version and parameters. */
 #include <errno.h>
 #include <fcntl.h>
-#include <libkmod.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "probes/host.h"
-#include "probes/probe.h"
+#include "base/file.h"
+#include "probes/module_findings.h"
+#include "probes/module_index.h"
+#include "probes/prober.h"
 #include "probes/sysfs.h"
 
-#define SYS_MODULE "/sys/module"
 #define MAX_LIST (4 * MIB)
+/* A module whose init fails leaves without any event. After this long, polling takes over. */
+#define TRANSIT_TIME (10 * SEC)
+
+enum state {
+	STATE_ABSENT,
+	STATE_COMING,
+	STATE_GOING,
+	STATE_LIVE,
+	STATE_BUILTIN
+};
+
+static const char *const state_names[] = {
+	[STATE_COMING] = MODULE_COMING,
+	[STATE_GOING] = MODULE_GOING,
+	[STATE_LIVE] = MODULE_LIVE,
+	[STATE_BUILTIN] = MODULE_BUILTIN,
+};
 
 static int is_in_proc_modules(const char *name)
 {
@@ -38,189 +55,165 @@ static int resolve_coming(const char *name, const char *directory)
 	struct stat before, after;
 
 	if (fd >= 0)
-		return MODULE_COMING;
+		return STATE_COMING;
 	if (errno != ENOENT)
 		return -errno;
 	if (stat(directory, &before) < 0)
-		return MODULE_COMING;
+		return STATE_COMING;
 
 	int listed = is_in_proc_modules(name);
 
 	if (listed)
-		return listed < 0 ? listed : MODULE_COMING;
+		return listed < 0 ? listed : STATE_COMING;
 	/* Only a built-in module's directory outlives a look at a list that lacks the module. */
-	return stat(directory, &after) == 0 && after.st_ino == before.st_ino ? MODULE_BUILTIN
-									     : MODULE_COMING;
+	return stat(directory, &after) == 0 && after.st_ino == before.st_ino ? STATE_BUILTIN
+									     : STATE_COMING;
 }
 
-/* An enum module_state, or a negative errno. */
-static int read_state(struct prober *prober, const char *name, const char *directory)
+/* An enum state, or a negative errno. */
+static int read_state(struct module_index *index, const char *name, const char *directory)
 {
-	struct kmod_module *module;
-	int state = kmod_module_new_from_name(prober->kmod, name, &module);
-
-	if (state < 0)
-		return state;
 	/* A module object remembers; a new one reads the index and sysfs again. */
-	state = kmod_module_get_initstate(module);
-	kmod_module_unref(module);
+	CLEANUP(kmod_module_unrefp) struct kmod_module *module = NULL;
+	int err = kmod_module_new_from_name(index->kmod, name, &module);
+
+	worker_reading(directory);
+
+	int state = err < 0 ? err : kmod_module_get_initstate(module);
 
 	switch (state) {
 	case KMOD_MODULE_BUILTIN:
-		return MODULE_BUILTIN;
+		return STATE_BUILTIN;
 	case KMOD_MODULE_LIVE:
-		return MODULE_LIVE;
+		return STATE_LIVE;
 	case KMOD_MODULE_COMING:
 		return resolve_coming(name, directory);
 	case KMOD_MODULE_GOING:
 	case -ENODEV: /* initstate went away between open and read */
 	case -EINVAL:
-		return MODULE_GOING;
+		return STATE_GOING;
 	case -ENOENT:
-		return MODULE_ABSENT;
+		if (!index->has_builtin_index && strmap_has(module_index_builtin(index), name))
+			return STATE_BUILTIN;
+		return STATE_ABSENT;
 	default:
 		return state;
 	}
 }
 
-static void read_parameters(const struct prober *prober, struct module_fact *module,
-			    const char *directory)
+static bool describe(const struct inquiry *inquiry, struct instance *module)
 {
-	const struct wanted_module *wanted = VECTOR_FIND(prober->wants.modules, module->name);
-	AUTO_FREE char *parameters = path_join(directory, "parameters");
-
-	if (prober->wants.recording)
-		sysfs_read_into(&module->parameters, parameters, "*");
-	if (wanted)
-		FOREACH(name, wanted->parameters)
-			sysfs_read_into(&module->parameters, parameters, *name);
-}
-
-static void read_module(struct prober *prober, struct module_fact *module, const char *distrust)
-{
+	struct readings *properties = &module->readings[PLACE_PROPERTY];
 	AUTO_FREE char *directory = path_join(SYS_MODULE, module->name);
-	int state = distrust ? MODULE_UNKNOWN : read_state(prober, module->name, directory);
+	AUTO_FREE char *version = NULL;
 
-	free(TAKE(module->version));
-	readings_clear(&module->parameters);
-	if (state == MODULE_LIVE || state == MODULE_BUILTIN) {
-		/* Not kmod_module_get_info(): the file on disk may not be what runs. */
-		int err = sysfs_read(directory, "version", &module->version);
+	module->doubt.cause = sysfs_distrust(SYS_MODULE);
+	if (module->doubt.cause)
+		return true;
 
-		state = err ? err : state;
-		read_parameters(prober, module, directory);
+	int state = read_state(module_index_get(inquiry->host_root), module->name, directory);
+	int err = MIN(state, 0);
+
+	/* Not kmod_module_get_info(): the file on disk may not be what runs. */
+	if (state == STATE_LIVE || state == STATE_BUILTIN)
+		err = sysfs_read(directory, "version", &version);
+	if (err) {
+		module->doubt.cause =
+			xasprintf("%s or /proc/modules: %s", directory, strerror(-err));
+		return true;
 	}
-	module->state = state < 0 ? MODULE_UNKNOWN : (enum module_state)state;
-	text_assign(&module->error,
-		    state < 0 ? xasprintf("%s or /proc/modules: %s", directory, strerror(-state))
-			      : xstrdup(distrust));
-}
-
-static void add_builtin_names(struct prober *prober)
-{
-	AUTO_FREE char *path = path_join(prober->module_directory, "modules.builtin");
-	CLEANUP(buffer_clear) struct buffer list = {};
-	CLEANUP(strv_clear) struct strv files = {};
-
-	if (file_read(path, MAX_LIST, &list) == 0)
-		strv_split(&files, list.text, "\n");
-	FOREACH(file, files) {
-		char *name = basename(*file);
-
-		name[strcspn(name, ".")] = '\0';
-		if (*name)
-			facts_add_module(&prober->facts, text_replace(name, '-', '_'));
-	}
-}
-
-static void add_all_names(struct prober *prober, const char *distrust)
-{
-	CLEANUP(strv_clear) struct strv names = {};
-	int err = directory_list(AT_FDCWD, SYS_MODULE, &names);
-
-	FOREACH(name, names)
-		facts_add_module(&prober->facts, *name);
-	add_builtin_names(prober);
-	prober->facts.modules_error =
-		err ? xasprintf(SYS_MODULE ": %s", strerror(-err)) : xstrdup(distrust);
-	prober->facts.modules_complete = !prober->facts.modules_error;
-}
-
-static void scan(struct prober *prober)
-{
-	static const char *const no_configuration[] = { NULL };
-	AUTO_FREE char *distrust = sysfs_distrust(SYS_MODULE);
-
-	/* Its indexes are never mapped, so each look-up sees what depmod last wrote. */
-	text_assign(&prober->module_directory, host_module_directory(prober->host_root));
-	kmod_unref(prober->kmod);
-	prober->kmod = must(kmod_new(prober->module_directory, no_configuration));
-	kmod_set_log_priority(prober->kmod, -1);
-
-	facts_clear_modules(&prober->facts);
-	FOREACH(wanted, prober->wants.modules)
-		facts_add_module(&prober->facts, wanted->name);
-	if (prober->wants.all_modules)
-		add_all_names(prober, distrust);
-	FOREACH(module, prober->facts.modules)
-		read_module(prober, module, distrust);
-}
-
-static bool notice(struct prober *prober, const struct uevent *event)
-{
-	const char *name = basename(event->syspath);
-
-	if (!text_equal(event->subsystem, "module") ||
-	    (!prober->wants.all_modules && !VECTOR_FIND(prober->wants.modules, name)))
-		return false;
-
-	AUTO_FREE char *distrust = sysfs_distrust(SYS_MODULE);
-
-	read_module(prober, facts_add_module(&prober->facts, name), distrust);
+	if (state != STATE_ABSENT)
+		readings_set(properties, MODULE_STATE, state_names[state]);
+	if (version)
+		readings_set(properties, MODULE_VERSION, version);
+	module->polled = state == STATE_COMING || state == STATE_GOING;
 	return true;
 }
 
-static void read_again(struct prober *prober, bool (*needs_it)(const struct module_fact *))
+static void read_detail(const struct inquiry *inquiry, struct instance *module)
 {
-	AUTO_FREE char *distrust = sysfs_distrust(SYS_MODULE);
+	AUTO_FREE char *parameters = xasprintf(SYS_MODULE "/%s/parameters", module->name);
 
-	FOREACH(module, prober->facts.modules)
-		if (needs_it(module))
-			read_module(prober, module, distrust);
-}
-
-static bool needs_polling(const struct module_fact *module)
-{
-	return module->error || module->parameters.values.count || module->parameters.errors.count;
-}
-
-static void poll_modules(struct prober *prober)
-{
-	if (prober->facts.modules_error)
-		scan(prober);
+	if (inquiry->place == PLACE_ATTRIBUTE)
+		sysfs_read_into(&module->readings[PLACE_ATTRIBUTE], parameters, inquiry->key, NULL);
 	else
-		read_again(prober, needs_polling);
+		module_read_finding(inquiry, &module->readings[PLACE_FINDING]);
 }
 
-/* A module whose init fails leaves without any event. */
-static bool is_in_transit(const struct module_fact *module)
+static void list(const struct inquiry *inquiry, struct fact_set *set)
 {
-	return module->state == MODULE_COMING || module->state == MODULE_GOING;
+	struct module_index *index = module_index_get(inquiry->host_root);
+	AUTO_FREE char *distrust = sysfs_distrust(SYS_MODULE);
+	CLEANUP(strv_clear) struct strv present = {};
+	CLEANUP(strmap_clear) struct strmap installed = {};
+	int err = directory_list(AT_FDCWD, SYS_MODULE, &present);
+
+	if (err)
+		fact_set_fail(set, SYS_MODULE ": %s", strerror(-err));
+	else if (distrust)
+		fact_set_fail(set, "%s", distrust);
+	FOREACH(name, present)
+		fact_set_put_value(set, *name, NULL);
+	FOREACH(name, *module_index_builtin(index))
+		fact_set_put_value(set, name->key, NULL);
+	if (inquiry->survey == SURVEY_ALL)
+		module_index_list_installed(index, &installed);
+	FOREACH(name, installed)
+		fact_set_put_value(set, name->key, NULL);
 }
 
-static bool is_unsettled(const struct facts *facts)
+static void add_keys(struct probe *probe, const char *set, const struct instance *module,
+		     enum place place, struct wanted_keys *keys)
 {
-	FOREACH(module, facts->modules)
-		if (is_in_transit(module))
-			return true;
-	return false;
+	enum breadth survey = probe->prober->wants.survey;
+	const char *state = instance_property(module, MODULE_STATE);
+
+	if (place == PLACE_ATTRIBUTE && survey && state)
+		wanted_keys_add(keys, "*", true);
+	if (place != PLACE_FINDING)
+		return;
+	if (!state && probe->prober->diagnoses)
+		wanted_keys_add(keys, MODULE_FILE, true);
+	if (state && survey)
+		wanted_keys_add(keys, MODULE_OUT_OF_TREE, true);
+	if (state && survey == SURVEY_ALL)
+		wanted_keys_add(keys, MODULE_MATCHES_DISK, true);
 }
 
-static void settle(struct prober *prober)
+static void received(struct probe *probe, const char *set, struct instance *module)
 {
-	read_again(prober, is_in_transit);
+	struct subject *subject = shelf_find(prober_shelf(probe->prober, set), module->name);
+	const struct instance *before = facts_find(&probe->prober->facts, set, module->name);
+
+	if (module->polled && !(before && before->polled))
+		prober_recheck(probe->prober, subject, TRANSIT_TIME);
 }
 
-const struct probe module_probe = {
-	FACT_MODULES, scan, notice, poll_modules, is_unsettled, settle
+static void notice(struct probe *probe, const struct uevent *event)
+{
+	struct shelf *shelf = prober_shelf(probe->prober, SET_MODULES);
+
+	if (!shelf || !text_equal(event->subsystem, "module"))
+		return;
+
+	struct subject *subject = shelf_follow(shelf, basename(event->syspath));
+
+	if (!subject)
+		return;
+	if (!text_equal(event->action, "remove")) {
+		task_run(&subject->describe);
+		return;
+	}
+	/* A read would only mislead: the directory is still there, half taken apart. */
+	subject_replace(subject, instance_new(subject->name));
+}
+
+const struct source module_source = {
+	.set = SET_MODULES,
+	.list = list,
+	.describe = describe,
+	.read = read_detail,
+	.notice = notice,
+	.received = received,
+	.add_keys = add_keys,
 };

@@ -11,13 +11,16 @@
 #define EVENTS_PER_TURN 128
 #define RECEIVE_BUFFER (8 << 20)
 
-struct udev_monitor *monitor_open(struct prober *prober)
+struct udev_monitor *monitor_open(void)
 {
+	struct udev *udev = must(udev_new());
 	/* Not "udev": udevd may not be running, and its events stay in its network namespace. */
-	struct udev_monitor *monitor = udev_monitor_new_from_netlink(prober->udev, "kernel");
+	struct udev_monitor *monitor = udev_monitor_new_from_netlink(udev, "kernel");
 
-	if (!monitor)
+	if (!monitor) {
+		udev_unref(udev);
 		return NULL;
+	}
 	/* Without CAP_NET_ADMIN this fails, but still raises the size as far as is allowed. */
 	udev_monitor_set_receive_buffer_size(monitor, RECEIVE_BUFFER);
 
@@ -25,7 +28,7 @@ struct udev_monitor *monitor_open(struct prober *prober)
 
 	if (err >= 0)
 		return monitor;
-	udev_monitor_unref(monitor);
+	monitor_close(monitor);
 	errno = -err;
 	return NULL;
 }
@@ -68,13 +71,14 @@ static void drop_virtual_interfaces(int fd)
 		   sizeof(struct sock_fprog));
 }
 
-void monitor_filter(struct udev_monitor *monitor, const struct prober *prober)
+void monitor_filter(struct udev_monitor *monitor, const struct wants *wants)
 {
-	static const char *const below_interfaces[] = { "net", "macvtap", "ipvtap" };
+	static const char *const below_interfaces[] = { SET_DEVICES "net", SET_DEVICES "macvtap",
+							SET_DEVICES "ipvtap" };
 	int fd = udev_monitor_get_fd(monitor), unused = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(below_interfaces); i++) {
-		if (VECTOR_FIND(prober->wants.buses, below_interfaces[i])) {
+		if (wants_find(wants, below_interfaces[i])) {
 			setsockopt(fd, SOL_SOCKET, SO_DETACH_FILTER, &unused, sizeof(unused));
 			return;
 		}
@@ -82,7 +86,7 @@ void monitor_filter(struct udev_monitor *monitor, const struct prober *prober)
 	drop_virtual_interfaces(fd);
 }
 
-static unsigned dispatch(struct prober *prober, struct udev_device *device)
+static void dispatch(struct prober *prober, struct udev_device *device)
 {
 	const char *old_path = udev_device_get_property_value(device, "DEVPATH_OLD");
 	AUTO_FREE char *old_syspath = old_path ? xasprintf("/sys%s", old_path) : NULL;
@@ -92,20 +96,20 @@ static unsigned dispatch(struct prober *prober, struct udev_device *device)
 		.syspath = udev_device_get_syspath(device),
 		.old_syspath = old_syspath,
 		.driver = udev_device_get_property_value(device, "DRIVER"),
+		.error_event = udev_device_get_property_value(device, "ERROR_EVENT"),
+		.wedged = udev_device_get_property_value(device, "WEDGED"),
 	};
 
-	return prober_notice(prober, &event);
+	prober_notice(prober, &event);
 }
 
-unsigned monitor_dispatch(struct udev_monitor *monitor, struct prober *prober, bool *overflowed)
+bool monitor_dispatch(struct udev_monitor *monitor, struct prober *prober)
 {
-	unsigned kinds = 0;
-
 	for (int i = 0; i < EVENTS_PER_TURN; i++) {
 		struct udev_device *device = udev_monitor_receive_device(monitor);
 
 		if (device) {
-			kinds |= dispatch(prober, device);
+			dispatch(prober, device);
 			udev_device_unref(device);
 			continue;
 		}
@@ -115,14 +119,16 @@ unsigned monitor_dispatch(struct udev_monitor *monitor, struct prober *prober, b
 		/* Until the queue is empty, the kernel drops events without saying so again. */
 		while (recv(udev_monitor_get_fd(monitor), NULL, 0, MSG_DONTWAIT | MSG_TRUNC) >= 0)
 			;
-		prober_scan(prober, FACT_ALL);
-		*overflowed = true;
-		return FACT_ALL;
+		prober_scan(prober, true);
+		return false;
 	}
-	return kinds;
+	return true;
 }
 
 void monitor_close(struct udev_monitor *monitor)
 {
+	struct udev *udev = udev_monitor_get_udev(monitor);
+
 	udev_monitor_unref(monitor);
+	udev_unref(udev);
 }

@@ -4,16 +4,13 @@
 #include "probes/prober.h"
 
 /* Subscribes; NULL with errno set if it cannot. Open it before the first scan. */
-struct udev_monitor *monitor_open(struct prober *prober);
+struct udev_monitor *monitor_open(void);
 int monitor_fd(struct udev_monitor *monitor);
 
-/* Has the kernel drop what the prober's wants cannot care about. Call it before scanning. */
-void monitor_filter(struct udev_monitor *monitor, const struct prober *prober);
+/* Has the kernel drop what the wants cannot care about. Call it before scanning. */
+void monitor_filter(struct udev_monitor *monitor, const struct wants *wants);
 
-/*
- * Hands queued events to the prober, and returns the kinds of fact that it read again. If events
- * were lost, it scans everything and sets *overflowed.
- */
-unsigned monitor_dispatch(struct udev_monitor *monitor, struct prober *prober, bool *overflowed);
+/* Hands queued events to the prober. If some were lost, it starts a scan and returns false. */
+bool monitor_dispatch(struct udev_monitor *monitor, struct prober *prober);
 
 void monitor_close(struct udev_monitor *monitor);

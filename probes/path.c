@@ -1,154 +1,263 @@
-/*
- * Paths under the host root. The walk that expands a glob also watches each directory that it
- * passes, before it looks inside, so whatever appears or goes afterwards is an event.
- */
-#include <errno.h>
-#include <fcntl.h>
+/* Paths: reads one again when inotify, or a change of the mounts, says that it may have changed. */
 #include <fnmatch.h>
-#include <limits.h>
-#include <linux/magic.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
+#include <sys/inotify.h>
 #include <unistd.h>
 
-#include "probes/host.h"
-#include "probes/probe.h"
+#include "base/file.h"
+#include "probes/mount_watch.h"
+#include "probes/path_walk.h"
+#include "probes/prober.h"
 
-#define MAX_VISITS 10000
-#define MAX_LINKS 40
+#define MAX_RECENT 256
 
-struct walk {
-	const struct prober *prober;
-	char *match;
-	char *error;
-	bool polled;
-	unsigned visits, links;
+/* An entry of a watched directory. With no name, it is the watched thing itself. */
+struct entry {
+	int descriptor;
+	char *name;
 };
 
-static void note_failure(struct walk *walk, const char *path, int err)
+struct entries {
+	struct entry *items;
+	size_t count;
+};
+
+struct watched_path {
+	char *pattern;
+	struct entries of_walk, of_age;
+};
+
+struct use {
+	int descriptor;
+	size_t count;
+};
+
+struct watcher {
+	struct probe *probe;
+	struct event *events;
+	struct mount_watch mounts;
+	VECTOR(struct watched_path) paths; /* sorted by pattern */
+	VECTOR(struct use) uses;	   /* sorted by descriptor */
+	/* Events since the first of the reads that are under way, whose watches we do not know yet.
+	 */
+	struct entries recent;
+	bool recent_overflowed;
+};
+
+static void entries_clear(struct entries *entries)
 {
-	if (err < 0 && err != -ENOENT && err != -ENOTDIR && err != -ELOOP && !walk->error)
-		walk->error = xasprintf("%s: %s", path, strerror(-err));
+	FOREACH(entry, *entries)
+		free(entry->name);
+	free(entries->items);
+	*entries = (struct entries){};
 }
 
-/* The kernel, or another machine, changes these without telling inotify. */
-static bool changes_silently(int fd)
+static int compare_use(const void *descriptor, const void *item)
 {
-	static const unsigned long kinds[] = { SYSFS_MAGIC, PROC_SUPER_MAGIC, DEBUGFS_MAGIC,
-					       NFS_SUPER_MAGIC };
-	struct statfs filesystem;
+	return *(const int *)descriptor - ((const struct use *)item)->descriptor;
+}
 
-	if (fstatfs(fd, &filesystem) < 0)
-		return true;
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if ((unsigned long)filesystem.f_type == kinds[i])
+static void count_uses(struct watcher *watcher, const struct entries *entries, int step)
+{
+	FOREACH(entry, *entries) {
+		size_t index = VECTOR_SEEK(watcher->uses, &entry->descriptor, compare_use);
+
+		if (index == watcher->uses.count ||
+		    watcher->uses.items[index].descriptor != entry->descriptor)
+			VECTOR_INSERT(watcher->uses, index)->descriptor = entry->descriptor;
+		watcher->uses.items[index].count += step;
+		if (watcher->uses.items[index].count)
+			continue;
+		inotify_rm_watch(watcher->probe->lent, entry->descriptor);
+		VECTOR_REMOVE(watcher->uses, index);
+	}
+}
+
+static void replace_entries(struct watcher *watcher, struct entries *slot, struct entries fresh)
+{
+	count_uses(watcher, &fresh, 1);
+	count_uses(watcher, slot, -1);
+	entries_clear(slot);
+	*slot = fresh;
+}
+
+static bool concerns(const struct entry *event, const struct entries *watched)
+{
+	FOREACH(entry, *watched) {
+		if (entry->descriptor != event->descriptor)
+			continue;
+		if (!*event->name || !*entry->name || text_equal(entry->name, event->name))
 			return true;
+		if (is_glob(entry->name) && fnmatch(entry->name, event->name, 0) == 0)
+			return true;
+	}
 	return false;
 }
 
-static void watch(struct walk *walk, int fd, const char *pattern)
+static struct shelf *shelf_of(const struct watcher *watcher)
 {
-	if (!walk->prober->path_watch)
-		return;
-
-	AUTO_FREE char *alias = xasprintf("/proc/self/fd/%d", fd);
-
-	if (changes_silently(fd) || dirwatch_add(walk->prober->path_watch, alias, pattern) < 0)
-		walk->polled = true;
+	return prober_shelf(watcher->probe->prober, SET_PATHS);
 }
 
-static void descend(struct walk *walk, const char *directory, const char *rest, bool only_watch);
-
-/* A link's target may appear later, somewhere else. */
-static void watch_target(struct walk *walk, int fd, const char *directory, const char *name)
+static void read_again(const struct watcher *watcher, const char *pattern)
 {
-	char target[PATH_MAX];
-	ssize_t length =
-		walk->prober->path_watch ? readlinkat(fd, name, target, sizeof(target) - 1) : -1;
+	task_run(&shelf_find(shelf_of(watcher), pattern)->describe);
+}
 
-	if (length <= 0)
-		return;
-	target[length] = '\0';
-	if (++walk->links > MAX_LINKS)
-		walk->polled = true;
+static void forget_recent(struct watcher *watcher)
+{
+	entries_clear(&watcher->recent);
+	watcher->recent_overflowed = false;
+}
+
+static void take_event(struct watcher *watcher, const struct inotify_event *raw)
+{
+	const struct entry event = { raw->wd, raw->len ? (char *)raw->name : "" };
+	bool lost_events = raw->mask & IN_Q_OVERFLOW;
+
+	FOREACH(path, watcher->paths)
+		if (lost_events || concerns(&event, &path->of_walk) ||
+		    concerns(&event, &path->of_age))
+			read_again(watcher, path->pattern);
+	if (lost_events || watcher->recent.count == MAX_RECENT)
+		watcher->recent_overflowed = true;
 	else
-		descend(walk, *target == '/' ? "/" : directory, target, true);
+		*VECTOR_PUSH(watcher->recent) =
+			(struct entry){ event.descriptor, xstrdup(event.name) };
 }
 
-static void visit(struct walk *walk, int fd, const char *directory, const char *name,
-		  const char *rest, bool only_watch)
+static void on_events(int fd, short what, void *data)
 {
-	AUTO_FREE char *path = path_join(directory, name);
+	_Alignas(struct inotify_event) char bytes[4096];
+	ssize_t length = read(fd, bytes, sizeof(bytes));
 
-	watch_target(walk, fd, directory, name);
-	if (rest[strspn(rest, "/")]) {
-		descend(walk, path, rest, only_watch);
-	} else if (!only_watch) {
-		CLEANUP(closep)
-		int found = host_open(walk->prober->host_root, path,
-				      O_PATH | (*rest ? O_DIRECTORY : 0));
+	for (ssize_t at = 0; at < length;) {
+		const struct inotify_event *event = (const void *)(bytes + at);
 
-		note_failure(walk, path, found);
-		if (found >= 0)
-			walk->match = TAKE(path);
+		take_event(data, event);
+		at += (ssize_t)(sizeof(*event) + event->len);
 	}
 }
 
-static void descend(struct walk *walk, const char *directory, const char *rest, bool only_watch)
+static bool is_new_watch(const struct entry *entry, const struct entries *known)
 {
-	CLEANUP(closep)
-	int fd = host_open(walk->prober->host_root, directory, O_PATH | O_DIRECTORY);
-	CLEANUP(strv_clear) struct strv names = {};
+	FOREACH(other, *known)
+		if (other->descriptor == entry->descriptor && text_equal(other->name, entry->name))
+			return false;
+	return true;
+}
 
-	rest += strspn(rest, "/");
+/* A watch that the helper has just added may have fired before we learnt whose it is. */
+static bool missed_an_event(const struct watcher *watcher, const struct entries *fresh,
+			    const struct entries *known)
+{
+	FOREACH(entry, *fresh) {
+		if (!is_new_watch(entry, known))
+			continue;
+		if (watcher->recent_overflowed)
+			return true;
+		FOREACH(event, watcher->recent)
+			if (concerns(event, &(struct entries){ entry, 1 }))
+				return true;
+	}
+	return false;
+}
 
-	AUTO_FREE char *part = xstrndup(rest, strcspn(rest, "/"));
-	bool expand = is_glob(part) && !only_watch;
+static void received(struct probe *probe, const char *set, struct instance *instance)
+{
+	struct watcher *watcher = probe->state;
+	struct readings *findings = &instance->readings[PLACE_FINDING];
+	struct entries fresh = {};
 
-	note_failure(walk, directory, fd);
-	if (fd < 0)
+	if (!watcher)
 		return;
-	if (++walk->visits > MAX_VISITS) {
-		text_assign(&walk->error,
-			    xasprintf("the glob reaches more than %d directories", MAX_VISITS));
-		return;
-	}
+	FOREACH(text, *instance_values(instance, PLACE_FINDING, PATH_WATCHES))
+		*VECTOR_PUSH(fresh) = (struct entry){ (int)strtol(*text, NULL, 10),
+						      xstrdup(strchr(*text, '/') + 1) };
+	readings_remove(findings, PATH_WATCHES);
 
-	watch(walk, fd, part);
-	if (expand)
-		note_failure(walk, directory, directory_list(fd, ".", &names));
-	else
-		strv_add(&names, part);
-	FOREACH(name, names)
-		if (!walk->match && walk->visits <= MAX_VISITS &&
-		    (!expand || fnmatch(part, *name, FNM_PERIOD) == 0))
-			visit(walk, fd, directory, *name, rest + strlen(part), only_watch);
+	struct watched_path *path = VECTOR_FIND_OR_ADD(watcher->paths, instance->name);
+	struct entries *slot = VECTOR_FIND(*findings, PATH_AGE) ? &path->of_age : &path->of_walk;
+
+	if (missed_an_event(watcher, &fresh, slot))
+		read_again(watcher, instance->name);
+	replace_entries(watcher, slot, fresh);
+	if (workers_are_idle(probe->prober->workers))
+		forget_recent(watcher);
 }
 
-static void scan(struct prober *prober)
+static void dropped(struct probe *probe, const char *set, const char *name)
 {
-	struct facts *facts = &prober->facts;
+	struct watcher *watcher = probe->state;
+	struct watched_path *path = watcher ? VECTOR_FIND(watcher->paths, name) : NULL;
 
-	readings_clear(&facts->paths);
-	strmap_clear(&facts->polled_paths);
-	if (prober->path_watch)
-		dirwatch_begin(prober->path_watch);
-
-	FOREACH(pattern, prober->wants.paths) {
-		struct walk walk = { prober };
-
-		descend(&walk, "/", pattern->key, false);
-		if (walk.error && !walk.match)
-			strmap_set(&facts->paths.errors, pattern->key, walk.error);
-		else
-			strmap_set(&facts->paths.values, pattern->key, walk.match);
-		if (walk.polled)
-			strmap_set(&facts->polled_paths, pattern->key, NULL);
-		free(walk.match);
-		free(walk.error);
-	}
-	if (prober->path_watch)
-		dirwatch_commit(prober->path_watch);
+	if (!path)
+		return;
+	replace_entries(watcher, &path->of_walk, (struct entries){});
+	replace_entries(watcher, &path->of_age, (struct entries){});
+	free(path->pattern);
+	VECTOR_REMOVE(watcher->paths, (size_t)(path - watcher->paths.items));
 }
 
-const struct probe path_probe = { FACT_PATHS, scan };
+/* A mount can reveal or hide a path, and inotify does not tell. */
+static void on_mounts(void *data)
+{
+	struct watcher *watcher = data;
+	struct shelf *shelf = shelf_of(watcher);
+
+	if (!shelf)
+		return;
+	FOREACH(subject, shelf->subjects) {
+		/* What it hangs on may just have been unmounted, and would never answer. */
+		if ((*subject)->describe.late)
+			job_cancel(&(*subject)->describe.job);
+		task_run(&(*subject)->describe);
+	}
+}
+
+static void start(struct probe *probe)
+{
+	struct event_base *loop = probe->prober->loop;
+	struct watcher *watcher = xcalloc(sizeof(*watcher));
+
+	watcher->probe = probe;
+	probe->state = watcher;
+	/* If the kernel has no inotify instance to spare, every path is polled. */
+	probe->lent = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	if (probe->lent >= 0)
+		watcher->events = listener_new(loop, probe->lent, EV_READ, on_events, watcher);
+	watcher->mounts = (struct mount_watch){ on_mounts, watcher };
+	mount_watch_start(&watcher->mounts, loop);
+}
+
+static void stop(struct probe *probe)
+{
+	AUTO_FREE struct watcher *watcher = TAKE(probe->state);
+
+	event_clear(&watcher->events);
+	mount_watch_clear(&watcher->mounts);
+	closep(&probe->lent);
+	forget_recent(watcher);
+	free(watcher->paths.items);
+	free(watcher->uses.items);
+}
+
+/* The first two levels, as in /mnt/share: that is where one mount ends and another begins. */
+static char *lane(const char *pattern)
+{
+	CLEANUP(strv_clear) struct strv parts = {};
+
+	strv_split(&parts, pattern, "/");
+	return parts.count > 2 ? xasprintf("/%s/%s", parts.items[0], parts.items[1])
+			       : path_parent(pattern);
+}
+
+const struct source path_source = {
+	.set = SET_PATHS,
+	.describe = path_describe,
+	.read = path_read_age,
+	.start = start,
+	.stop = stop,
+	.received = received,
+	.dropped = dropped,
+	.lane = lane,
+};

@@ -1,15 +1,37 @@
 #include "probes/sysfs.h"
 
 #include <errno.h>
-#include <glob.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/worker.h"
 
 #define MAX_ATTRIBUTE (64 * KIB)
+/* What one glob may reach, below one device or module. */
+#define MAX_DIRECTORIES 256
+#define MAX_FILES 2048
+
+/* Reading these maps memory, talks to the hardware at length, or resets what it reads. */
+static const char *const has_side_effects[] = {
+	"config", "rom",   "resource*",	  "vpd",	 "legacy_io",	"legacy_mem",
+	"eeprom", "nvmem", "descriptors", "*_err_count", "psp_vbflash",
+};
+
+static const char *const wakes_device[] = { "config", "current_link_*", "max_link_*", "vpd" };
+
+struct walk {
+	struct readings *readings;
+	const char *root;
+	const struct instance *previous;
+	unsigned directories, files;
+	char *error;
+};
 
 /* An interface that is down answers EINVAL for its speed; a device that is going, ENODEV. */
 static bool means_absent(int error)
@@ -18,58 +40,165 @@ static bool means_absent(int error)
 	       error == ENODEV || error == ENXIO || error == ENODATA || error == EOPNOTSUPP;
 }
 
+/* sysfs gives a page at a time, so a short read is the last: there is no need to ask again. */
+static int read_attribute(const char *path, struct buffer *contents)
+{
+	CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	char page[4096];
+	ssize_t length = fd < 0 ? -1 : read(fd, page, sizeof(page));
+
+	if (length < 0)
+		return -errno;
+	buffer_add(contents, page, (size_t)length);
+	return (size_t)length < sizeof(page) ? 0 : file_read_fd(fd, MAX_ATTRIBUTE, contents);
+}
+
 int sysfs_read(const char *directory, const char *name, char **value)
 {
 	AUTO_FREE char *path = path_join(directory, name);
 	CLEANUP(buffer_clear) struct buffer contents = {};
-	int err = file_read(path, MAX_ATTRIBUTE, &contents);
+
+	worker_reading(path);
+
+	int err = read_attribute(path, &contents);
 
 	*value = err ? NULL : text_trim(buffer_take(&contents));
 	return means_absent(-err) ? 0 : err;
 }
 
-static int read_one(struct readings *readings, const char *directory, const char *name)
+char *sysfs_link_name(const char *directory, const char *name)
 {
+	AUTO_FREE char *path = path_join(directory, name);
+	char target[PATH_MAX] = "";
+
+	return readlink(path, target, sizeof(target) - 1) > 0 ? xstrdup(basename(target)) : NULL;
+}
+
+bool sysfs_is_suspended(const char *device)
+{
+	AUTO_FREE char *status = NULL;
+
+	sysfs_read(device, "power/runtime_status", &status);
+	return text_equal(status, "suspended") || text_equal(status, "suspending");
+}
+
+static bool is_among(const char *name, const char *const *globs, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (fnmatch(globs[i], basename(name), 0) == 0)
+			return true;
+	return false;
+}
+
+static bool would_wake(const char *root, const char *name)
+{
+	if (!is_among(name, wakes_device, ARRAY_SIZE(wakes_device)))
+		return false;
+
+	AUTO_FREE char *path = path_join(root, name);
+	AUTO_FREE char *device = path_parent(path);
+
+	return sysfs_is_suspended(device);
+}
+
+static void read_file(const struct walk *walk, const char *name)
+{
+	const char *last = instance_get(walk->previous, PLACE_ATTRIBUTE, name);
 	AUTO_FREE char *value = NULL;
-	int err = sysfs_read(directory, name, &value);
 
-	strmap_set(err ? &readings->errors : &readings->values, name, err ? strerror(-err) : value);
-	return err;
-}
-
-static int stops_glob(const char *path, int error)
-{
-	return !means_absent(error);
-}
-
-void sysfs_read_into(struct readings *readings, const char *directory, const char *pattern)
-{
-	CLEANUP(buffer_clear) struct buffer full = {};
-	CLEANUP(globfree) glob_t matches = {};
-
-	if (!is_glob(pattern)) {
-		read_one(readings, directory, pattern);
+	if (would_wake(walk->root, name)) {
+		readings_set(walk->readings, name, last);
+		if (!last)
+			readings_set_unknown(
+				walk->readings, name,
+				"the device is suspended, and reading this would wake it");
 		return;
 	}
 
-	for (const char *c = directory; *c; c++)
-		buffer_printf(&full, "%s%c", strchr("*?[\\", *c) ? "\\" : "", *c);
-	buffer_printf(&full, "/%s", pattern);
+	int err = sysfs_read(walk->root, name, &value);
 
-	int result = glob(full.text, GLOB_NOSORT, stops_glob, &matches);
+	if (err)
+		readings_set_unknown(walk->readings, name, strerror(-err));
+	else
+		readings_set(walk->readings, name, value);
+}
 
-	if (result && result != GLOB_NOMATCH) {
-		strmap_set(&readings->errors, pattern, "a directory could not be listed");
+static void visit_file(struct walk *walk, const char *name)
+{
+	AUTO_FREE char *path = path_join(walk->root, name);
+	struct stat status;
+
+	if (is_among(name, has_side_effects, ARRAY_SIZE(has_side_effects)))
+		return;
+	/* A file that cannot be looked at is read all the same, for the error. */
+	if (stat(path, &status) < 0 ? means_absent(errno) : S_ISDIR(status.st_mode))
+		return;
+	if (++walk->files > MAX_FILES)
+		walk->error = xasprintf("the glob matches more than %d files", MAX_FILES);
+	else
+		read_file(walk, name);
+}
+
+static void list_directory(struct walk *walk, const char *prefix, struct strv *names)
+{
+	AUTO_FREE char *path = path_join(walk->root, prefix);
+
+	worker_reading(path);
+
+	int err = directory_list(AT_FDCWD, path, names);
+
+	if (err && !means_absent(-err))
+		walk->error = xasprintf("%s: %s", path, strerror(-err));
+	else if (!err && ++walk->directories > MAX_DIRECTORIES)
+		walk->error =
+			xasprintf("the glob reaches more than %d directories", MAX_DIRECTORIES);
+}
+
+/* The prefix is "", or ends with a slash. */
+static void descend(struct walk *walk, const char *prefix, const char *rest)
+{
+	AUTO_FREE char *part = xstrndup(rest, strcspn(rest, "/"));
+	const char *below = strchr(rest, '/');
+	CLEANUP(strv_clear) struct strv names = {};
+
+	if (is_glob(part))
+		list_directory(walk, prefix, &names);
+	else
+		strv_add(&names, part);
+	FOREACH(name, names) {
+		if (walk->error || (is_glob(part) && fnmatch(part, *name, FNM_PERIOD) != 0))
+			continue;
+
+		AUTO_FREE char *path = xasprintf("%s%s%s", prefix, *name, below ? "/" : "");
+
+		if (below)
+			descend(walk, path, below + 1);
+		else
+			visit_file(walk, path);
+	}
+}
+
+void sysfs_read_into(struct readings *readings, const char *directory, const char *pattern,
+		     const struct instance *previous)
+{
+	CLEANUP(readings_clear) struct readings found = {};
+	struct walk walk = { &found, directory, previous };
+
+	if (!is_glob(pattern))
+		read_file(&walk, pattern);
+	else if (count_glob_levels(pattern) > MAX_GLOB_LEVELS)
+		walk.error = xasprintf("a glob in more than %d levels is past the limit",
+				       MAX_GLOB_LEVELS);
+	else
+		descend(&walk, "", pattern);
+
+	if (walk.error) {
+		readings_set_unknown(readings, pattern, walk.error);
+		free(walk.error);
 		return;
 	}
-	strmap_set(&readings->values, pattern, NULL);
-	for (size_t i = 0; i < matches.gl_pathc; i++) {
-		int err =
-			read_one(readings, directory, matches.gl_pathv[i] + strlen(directory) + 1);
-
-		if (err && !text_equal(pattern, "*"))
-			strmap_set(&readings->errors, pattern, strerror(-err));
-	}
+	readings_set(readings, pattern, NULL);
+	readings_merge(readings, &found);
 }
 
 char *sysfs_distrust(const char *directory)

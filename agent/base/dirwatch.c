@@ -22,6 +22,16 @@ static struct watched_directory *find(const struct dirwatch *watch, int descript
 	return NULL;
 }
 
+static struct watched_directory *find_or_add(struct dirwatch *watch, int descriptor)
+{
+	struct watched_directory *directory = find(watch, descriptor);
+
+	if (!directory)
+		directory = VECTOR_PUSH(watch->directories);
+	directory->descriptor = descriptor;
+	return directory;
+}
+
 void dirwatch_begin(struct dirwatch *watch)
 {
 	FOREACH(directory, watch->directories)
@@ -36,13 +46,7 @@ int dirwatch_add(struct dirwatch *watch, const char *directory, const char *patt
 
 	if (descriptor < 0)
 		return -errno;
-
-	struct watched_directory *entry = find(watch, descriptor);
-
-	if (!entry)
-		entry = VECTOR_PUSH(watch->directories);
-	entry->descriptor = descriptor;
-	strv_add_unique(&entry->patterns, pattern);
+	strv_add_unique(&find_or_add(watch, descriptor)->patterns, pattern);
 	return 0;
 }
 
@@ -54,6 +58,23 @@ void dirwatch_commit(struct dirwatch *watch)
 		inotify_rm_watch(watch->fd, watch->directories.items[i].descriptor);
 		VECTOR_REMOVE(watch->directories, i);
 	}
+}
+
+void dirwatch_pack(struct buffer *buffer, const struct dirwatch *watch)
+{
+	wire_put_number(buffer, (long long)watch->directories.count);
+	FOREACH(directory, watch->directories) {
+		wire_put_number(buffer, directory->descriptor);
+		wire_put_list(buffer, &directory->patterns);
+	}
+}
+
+void dirwatch_unpack(struct dirwatch *watch, struct wire *wire)
+{
+	dirwatch_begin(watch);
+	for (long long count = wire_get_number(wire); count > 0; count--)
+		wire_get_list(wire, &find_or_add(watch, (int)wire_get_number(wire))->patterns);
+	dirwatch_commit(watch);
 }
 
 static bool is_watched(const struct dirwatch *watch, const struct inotify_event *event)

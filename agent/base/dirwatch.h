@@ -1,7 +1,7 @@
 /* inotify on a set of directories that is rebuilt at each scan, filtered by entry name. */
 #pragma once
 
-#include "base/strmap.h"
+#include "base/wire.h"
 
 struct watched_directory {
 	int descriptor;
@@ -21,6 +21,10 @@ void dirwatch_init(struct dirwatch *watch, bool contents);
 void dirwatch_begin(struct dirwatch *watch);
 int dirwatch_add(struct dirwatch *watch, const char *directory, const char *pattern);
 void dirwatch_commit(struct dirwatch *watch);
+
+/* A helper that was lent the descriptor hands its watches over. They replace the earlier ones. */
+void dirwatch_pack(struct buffer *buffer, const struct dirwatch *watch);
+void dirwatch_unpack(struct dirwatch *watch, struct wire *wire);
 
 /* Empties the queue. True if a watched entry changed. */
 bool dirwatch_drain(struct dirwatch *watch);

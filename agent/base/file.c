@@ -8,6 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* A dot file, because readers of drop-in directories pass over those. */
+#define TEMPORARY_PREFIX ".driverlabel."
+
 void closep(const int *fd)
 {
 	if (*fd >= 0)
@@ -40,16 +43,28 @@ int file_read(const char *path, size_t limit, struct buffer *contents)
 	return file_read_fd(fd, limit, contents);
 }
 
-int file_replace(const char *path, const char *contents)
+static int write_all(int fd, const char *bytes, size_t length)
+{
+	while (length) {
+		ssize_t written = TEMP_FAILURE_RETRY(write(fd, bytes, length));
+
+		if (written < 0)
+			return -errno;
+		bytes += written;
+		length -= (size_t)written;
+	}
+	return 0;
+}
+
+int file_replace_bytes(const char *path, const char *bytes, size_t length)
 {
 	AUTO_FREE char *directory = path_parent(path);
-	/* A dot file, because readers of drop-in directories pass over those. */
-	AUTO_FREE char *temporary = path_join(directory, ".driverlabel.XXXXXX");
+	AUTO_FREE char *temporary = path_join(directory, TEMPORARY_PREFIX "XXXXXX");
 	CLEANUP(closep) int fd = mkostemp(temporary, O_CLOEXEC);
 
 	if (fd < 0)
 		return -errno;
-	if (dprintf(fd, "%s", contents) < 0 || fchmod(fd, 0644) < 0 ||
+	if (write_all(fd, bytes, length) < 0 || fchmod(fd, 0644) < 0 ||
 	    rename(temporary, path) < 0) {
 		int err = -errno;
 
@@ -57,6 +72,26 @@ int file_replace(const char *path, const char *contents)
 		return err;
 	}
 	return 0;
+}
+
+int file_replace(const char *path, const char *contents)
+{
+	return file_replace_bytes(path, contents, strlen(contents));
+}
+
+void file_remove_temporaries(const char *path)
+{
+	AUTO_FREE char *directory = path_parent(path);
+	CLEANUP(strv_clear) struct strv names = {};
+
+	directory_list(AT_FDCWD, directory, &names);
+	FOREACH(name, names) {
+		AUTO_FREE char *leftover = path_join(directory, *name);
+
+		if (text_starts_with(*name, TEMPORARY_PREFIX) &&
+		    strlen(*name) == strlen(TEMPORARY_PREFIX "XXXXXX"))
+			unlink(leftover);
+	}
 }
 
 int directory_list(int at, const char *path, struct strv *names)

@@ -14,6 +14,9 @@ int file_read(const char *path, size_t limit, struct buffer *contents);
 
 /* Readers see the old contents or the new, never a part. */
 int file_replace(const char *path, const char *contents);
+int file_replace_bytes(const char *path, const char *bytes, size_t length);
+/* Removes what those two leave beside the path if the process is killed while they run. */
+void file_remove_temporaries(const char *path);
 
 /* The names in a directory, sorted, without "." and "..". */
 int directory_list(int at, const char *path, struct strv *names);

@@ -488,6 +488,16 @@ bool workers_busy(const struct workers *workers)
 	return workers->awaited;
 }
 
+bool workers_are_idle(const struct workers *workers)
+{
+	const struct helper *helper;
+
+	TAILQ_FOREACH(helper, &workers->helpers, link)
+		if (helper->lane)
+			return false;
+	return true;
+}
+
 void workers_finish(struct workers *workers)
 {
 	while (workers_busy(workers))

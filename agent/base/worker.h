@@ -54,6 +54,8 @@ void job_cancel(struct job **job);
 
 /* Whether any job is neither done nor late. */
 bool workers_busy(const struct workers *workers);
+/* Whether no helper is at work, not even on a job that is late. */
+bool workers_are_idle(const struct workers *workers);
 /* For one-shot commands: runs the loop while that is so. */
 void workers_finish(struct workers *workers);
 

@@ -23,7 +23,7 @@ static void count_rules(struct check_report *report, const struct ruleset *rules
 	FOREACH(rule, ruleset->rules) {
 		const char *cause = cause_of_skip(ruleset, rule);
 
-		report->builtin_rules += text_equal(rule->file, "built-in");
+		report->builtin_rules += rule->builtin;
 		report->has_selectors |= rule->selector.count > 0;
 		if (rule->format != FORMAT_NFD)
 			continue;

@@ -96,8 +96,7 @@ static void warn_of_unknown_rules(const struct machine *machine, const struct re
 	for (size_t i = 0; i < comparison->new->rules.count; i++) {
 		const struct rule *rule = &comparison->new->rules.items[i];
 
-		if (goal_rule_state(&results->goal, i) != STATE_UNKNOWN ||
-		    text_equal(rule->file, "built-in"))
+		if (goal_rule_state(&results->goal, i) != STATE_UNKNOWN || rule->builtin)
 			continue;
 
 		AUTO_FREE char *cause = results_cause(results, i);

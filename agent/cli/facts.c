@@ -1,26 +1,54 @@
-#include "cli/command.h"
+#include <stdio.h>
+
+#include "cli/look.h"
 #include "facts/recording.h"
-#include "probes/diagnose.h"
-#include "probes/prober.h"
+#include "probes/survey.h"
+
+static const char *find_doubt(const struct instance *instance)
+{
+	if (instance->doubt.cause)
+		return instance->doubt.cause;
+	FOREACH(property, instance->readings[PLACE_PROPERTY])
+		if (property->doubt.cause)
+			return property->doubt.cause;
+	return NULL;
+}
+
+/* The recording says so too, but few would read it through. */
+static void warn_of_unknown(const struct facts *facts)
+{
+	struct log_limit limit = {};
+
+	FOREACH(set, facts->sets) {
+		if (set->doubt.cause)
+			log_limited(&limit, LOG_WARNING, "%s is unknown: %s", set->name,
+				    set->doubt.cause);
+		FOREACH(instance, set->instances)
+			if (find_doubt(*instance))
+				log_limited(&limit, LOG_WARNING, "%s is unknown: %s",
+					    (*instance)->name, find_doubt(*instance));
+	}
+}
 
 static enum exit_code run(const struct options *options)
 {
-	CLEANUP(catalogue_freep)
-	struct catalogue *catalogue = command_load_rules(&options->agent.rules);
+	CLEANUP(look_clear) struct look look = {};
+	struct prober *prober = &look.observer.prober;
+	struct wants wants = {};
+	enum exit_code code = look_open(&look, options);
 
-	if (!catalogue)
-		return EXIT_USAGE;
+	if (code != EXIT_YES)
+		return code;
 
-	CLEANUP(prober_clear) struct prober prober;
+	wants_add_ruleset(&wants, &look.catalogue->ruleset);
+	survey_add_sets(&wants, options->all ? SURVEY_ALL : SURVEY_COMMON);
+	prober->diagnoses = true;
+	prober_want(prober, &wants);
+	workers_finish(look.workers);
 
-	prober_init(&prober, options->agent.host_root);
-	wants_add_ruleset(&prober.wants, &catalogue->ruleset);
-	wants_add_survey(&prober.wants);
-	prober_scan(&prober, FACT_ALL);
-	prober_diagnose(&prober);
+	AUTO_FREE char *text = recording_write(&prober->facts);
 
-	AUTO_FREE char *text = recording_write(&prober.facts);
-
+	warn_of_unknown(&prober->facts);
 	puts(text);
 	return EXIT_YES;
 }

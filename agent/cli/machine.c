@@ -1,6 +1,7 @@
 #include "cli/machine.h"
 
 #include "base/file.h"
+#include "probes/boot.h"
 
 enum comparison {
 	CANNOT_COMPARE,
@@ -22,7 +23,7 @@ static enum comparison compare(json_object *node, const char *field, const char 
 const char *machine_find_difference(json_object *node, const char *host_root)
 {
 	AUTO_FREE char *machine_id_path = path_join(host_root, "etc/machine-id");
-	enum comparison boot = compare(node, "bootID", "/proc/sys/kernel/random/boot_id");
+	enum comparison boot = compare(node, "bootID", BOOT_ID_PATH);
 	enum comparison board = compare(node, "systemUUID", "/sys/class/dmi/id/product_uuid");
 	enum comparison system = compare(node, "machineID", machine_id_path);
 

@@ -5,6 +5,8 @@
 #include <getopt.h>
 #include <sys/stat.h>
 
+#include "base/label.h"
+
 #define DEFAULT_RULES SYSCONFDIR "/driverlabel/rules.d"
 #define FIRST_ROW 256 /* above any short option */
 
@@ -13,6 +15,8 @@ enum option_type {
 	OPTION_TEXT,
 	OPTION_PATHS,
 	OPTION_DURATION,
+	OPTION_KINDS,
+	OPTION_WORDS,
 };
 
 struct option_row {
@@ -27,6 +31,7 @@ struct option_row {
 };
 
 #define AT(member) offsetof(struct options, member)
+#define LOOKING (COMMAND_PROBE | COMMAND_FACTS | COMMAND_SYNC | COMMAND_RUN)
 #define CLUSTER (COMMAND_SYNC | COMMAND_RUN | COMMAND_PRUNE | COMMAND_STATUS)
 
 /* clang-format off */
@@ -43,6 +48,8 @@ static const struct option_row rows[] = {
 	  "list what would be lost by leaving these rules" },
 	{ "strict", NULL, OPTION_SWITCH, AT(strict), COMMAND_CHECK,
 	  "fail on a warning too" },
+	{ "all", NULL, OPTION_SWITCH, AT(all), COMMAND_FACTS,
+	  "also record what rules written later may need" },
 	{ "dry-run", NULL, OPTION_SWITCH, AT(dry_run), COMMAND_SYNC | COMMAND_PRUNE,
 	  "print the changes, and exit 1 if there are any" },
 	{ "force", NULL, OPTION_SWITCH, AT(force), COMMAND_SYNC,
@@ -57,10 +64,18 @@ static const struct option_row rows[] = {
 	  "serve /healthz, /readyz and /metrics" },
 	{ "taint", NULL, OPTION_SWITCH, AT(agent.goal.taint), COMMAND_RUN | COMMAND_SYNC,
 	  "taint the Node while a required rule is not ready" },
+	{ "taint-key", "KEY", OPTION_TEXT, AT(agent.goal.taint_key), CLUSTER,
+	  "the key of that taint", TAINT_KEY },
+	{ "publish", "KINDS", OPTION_KINDS, AT(agent.goal.publishes), COMMAND_RUN | COMMAND_SYNC,
+	  "also annotations, taints or extendedResources" },
 	{ "prune-on-exit", NULL, OPTION_SWITCH, AT(agent.prune_on_exit), COMMAND_RUN,
 	  "remove the labels when stopped" },
 	{ "features-file", "PATH", OPTION_TEXT, AT(agent.features_file), COMMAND_RUN,
 	  "write a Node Feature Discovery file, not the Node" },
+	{ "staged-rules", NULL, OPTION_SWITCH, AT(agent.staged_rules), COMMAND_RUN,
+	  "be unready while a changed rule costs a label" },
+	{ "accept-loss", "RULES", OPTION_WORDS, AT(agent.accepted_losses), COMMAND_RUN,
+	  "but not for these, each RULE or RULE@DIGEST" },
 	{ "heartbeat", "DURATION", OPTION_DURATION, AT(agent.goal.heartbeat), COMMAND_RUN,
 	  "refresh the DriversReady condition this often" },
 	{ "resync", "DURATION", OPTION_DURATION, AT(agent.resync), COMMAND_RUN,
@@ -73,6 +88,8 @@ static const struct option_row rows[] = {
 	  "give up on a Node, or on listing them, after this", "30s" },
 	{ "rules", "PATH", OPTION_PATHS, AT(agent.rules.paths), COMMAND_ANY,
 	  "a file or directory; repeatable", DEFAULT_RULES },
+	{ "rules-namespace", "NS", OPTION_TEXT, AT(agent.rules_namespace), LOOKING,
+	  "also read the labelled ConfigMaps there" },
 	{ "no-builtin-rules", NULL, OPTION_SWITCH, AT(no_builtin_rules), COMMAND_ANY,
 	  "leave out the rules that are compiled in" },
 	{ "host-root", "DIR", OPTION_TEXT, AT(agent.host_root), COMMAND_ANY,
@@ -89,6 +106,27 @@ static const struct option_row rows[] = {
 	{ "version", NULL, OPTION_SWITCH, AT(version), 0 },
 };
 /* clang-format on */
+
+static int set_kinds(bool *chosen, const char *list, const char *given_as, char **error)
+{
+	const char *names[OUTPUT_KIND_COUNT + 1] = {};
+	CLEANUP(strv_clear) struct strv words = {};
+
+	FOREACH_OUTPUT_KIND(kind)
+		names[kind] = output_types[kind]->plural;
+	strv_split(&words, list, ", ");
+	FOREACH(word, words) {
+		const char *nearest = text_nearest(*word, names);
+
+		if (!text_equal(*word, nearest))
+			return fail(error, -EINVAL,
+				    "%s: \"%s\" is no kind of output; the nearest is %s", given_as,
+				    *word, nearest);
+		FOREACH_OUTPUT_KIND(kind)
+			chosen[kind] |= names[kind] == nearest;
+	}
+	return 0;
+}
 
 static int set_value(struct options *options, const struct option_row *row, const char *value,
 		     const char *given_as, char **error)
@@ -109,13 +147,19 @@ static int set_value(struct options *options, const struct option_row *row, cons
 							    "%s: \"%s\" is not a duration such as "
 							    "90s or 5m, of at most a year",
 							    given_as, value);
+	case OPTION_KINDS:
+		return set_kinds(member, value, given_as, error);
+	case OPTION_WORDS:
+		strv_split(member, value, ",");
+		break;
 	case OPTION_PATHS:
 		strv_add(member, value);
-		return 0;
-	default:
+		break;
+	case OPTION_TEXT:
 		*(const char **)member = value;
-		return 0;
+		break;
 	}
+	return 0;
 }
 
 static const struct option_row *find_row(int code)
@@ -223,8 +267,17 @@ int options_finish(struct options *options, enum command_id command, char **erro
 	if (stat(options->agent.host_root, &root) < 0 || !S_ISDIR(root.st_mode))
 		return fail(error, -EINVAL, "--host-root %s is not a directory",
 			    options->agent.host_root);
+	if (options->agent.rules_namespace && !dns_name_is_valid(options->agent.rules_namespace))
+		return fail(error, -EINVAL, "--rules-namespace: \"%s\" is no valid namespace",
+			    options->agent.rules_namespace);
 	if ((command & CLUSTER) && !options->agent.timeout)
 		return fail(error, -EINVAL, "--timeout must be above zero");
+	if ((command & CLUSTER) && !readiness_key_is_valid(options->agent.goal.taint_key))
+		return fail(
+			error, -EINVAL,
+			"--taint-key: \"%s\" must be like a label's key, with no effect, and in "
+			"no domain of Kubernetes' but cluster-autoscaler's",
+			options->agent.goal.taint_key);
 	return 0;
 }
 
@@ -261,6 +314,7 @@ void options_print(FILE *out, enum command_id command)
 void options_clear(struct options *options)
 {
 	strv_clear(&options->agent.rules.paths);
+	strv_clear(&options->agent.accepted_losses);
 	strv_clear(&options->operands);
 	strv_clear(&options->against);
 }

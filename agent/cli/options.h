@@ -26,7 +26,7 @@ struct options {
 	const char *selector, *stale, *max_stale;
 	usec_t wait;
 	bool no_builtin_rules, dry_run, force, all_nodes, verbose, help, version;
-	bool strict;
+	bool strict, all;
 	uint64_t given; /* a bit for each row of the table */
 };
 

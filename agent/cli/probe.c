@@ -1,11 +1,8 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "cli/command.h"
+#include "cli/look.h"
 #include "cli/results.h"
-#include "daemon/observer.h"
-#include "facts/recording.h"
-#include "probes/diagnose.h"
 
 static const struct {
 	const char *name;
@@ -43,22 +40,14 @@ static bool choose_rules(struct results *results, const struct ruleset *ruleset,
 	return valid;
 }
 
-static bool read_recording(const char *path, struct facts *facts)
+static enum exit_code read_recording(const char *path, struct facts *facts)
 {
-	CLEANUP(problems_clear) struct problems problems = { .file = path };
-	CLEANUP(buffer_clear) struct buffer text = {};
-	int err = file_read(text_equal(path, "-") ? "/dev/stdin" : path, RECORDING_MAX_SIZE, &text);
+	CLEANUP(strv_clear) struct strv errors = {};
 
-	if (err == -EFBIG)
-		problem_error(&problems, NULL, "larger than the limit of %zu MiB",
-			      RECORDING_MAX_SIZE / MIB);
-	else if (err)
-		problem_error(&problems, NULL, "%s", strerror(-err));
-	else
-		recording_read(text.text, text.length, facts, &problems);
-	FOREACH(error, problems.errors)
+	command_read_recording(path, facts, &errors);
+	FOREACH(error, errors)
 		log_error("%s", *error);
-	return !problems.errors.count;
+	return errors.count ? EXIT_USAGE : EXIT_YES;
 }
 
 static size_t count_in_state(const struct results *results, const struct goal *goal,
@@ -103,72 +92,97 @@ static void on_stop(int fd, short what, void *data)
 	*(bool *)data = true;
 }
 
-static void await_rules(struct event_base *loop, const struct observer *observer,
-			const struct results *results, usec_t limit)
+static void await_rules(struct look *look, const struct results *results, usec_t limit)
 {
+	const struct observer *observer = &look->observer;
 	bool stop = false;
-	struct event *deadline = timer_new(loop, on_stop, &stop);
+	struct event *deadline = timer_new(look->loop, on_stop, &stop);
 	/* As a container's first process, we would ignore a signal that has no handler. */
-	struct event *term = listener_new(loop, SIGTERM, EV_SIGNAL, on_stop, &stop);
+	struct event *term = listener_new(look->loop, SIGTERM, EV_SIGNAL, on_stop, &stop);
 
 	timer_set_in(deadline, limit);
+	observer_finish(&look->observer);
 	if (!wait_is_over(results, &observer->damper))
 		announce_wait(results, &observer->damper);
 	while (!stop && !wait_is_over(results, &observer->damper))
-		event_base_loop(loop, EVLOOP_ONCE);
+		event_base_loop(look->loop, EVLOOP_ONCE);
 	event_clear(&deadline);
 	event_clear(&term);
 }
 
-static enum exit_code gather_facts(const struct options *options, struct event_base *loop,
-				   struct observer *observer, const struct ruleset *ruleset,
-				   const struct results *results)
+static enum exit_code read_machine(struct look *look, const struct results *results, usec_t wait)
 {
-	if (options->facts)
-		return read_recording(options->facts, &observer->prober.facts) ? EXIT_YES
-									       : EXIT_USAGE;
-
-	int err = loop ? observer_listen(observer, loop, MINUTE, on_change, NULL) : 0;
+	struct observer *observer = &look->observer;
+	int err = wait ? observer_listen(observer, MINUTE, on_change, NULL) : 0;
 
 	if (err) {
 		log_error("cannot listen to the kernel's uevents: %s", strerror(-err));
 		return EXIT_FAILED;
 	}
-	observer_set_rules(observer, ruleset);
-	if (loop)
-		await_rules(loop, observer, results, options->wait);
-	prober_diagnose(&observer->prober);
+
+	observer->prober.diagnoses = true;
+	observer_set_rules(observer, &look->catalogue->ruleset);
+	if (wait) {
+		await_rules(look, results, wait);
+		/* It has let go of whatever could not change a verdict, but may explain one. */
+		observer_stop_listening(observer);
+		prober_scan(&observer->prober, false);
+	}
+	workers_finish(look->workers);
 	return EXIT_YES;
+}
+
+/* An old recording lacks what newer built-in rules ask about, and nobody asked for those. */
+static bool is_excused(const struct results *results, size_t rule)
+{
+	if (results->named || !results->damper.ruleset->rules.items[rule].builtin)
+		return false;
+
+	AUTO_FREE char *cause = results_cause(results, rule);
+
+	return strstr(cause, NOT_RECORDED);
 }
 
 static enum exit_code judge(const struct results *results)
 {
-	size_t ready = count_in_state(results, &results->goal, STATE_READY);
-	size_t unknown = count_in_state(results, &results->goal, STATE_UNKNOWN);
+	enum exit_code code = EXIT_YES;
 
-	if (results->named && ready + unknown < results->rules.count)
-		return EXIT_NO;
-	return unknown ? EXIT_FAILED : EXIT_YES;
+	FOREACH(rule, results->rules) {
+		enum rule_state state = goal_rule_state(&results->goal, *rule);
+
+		if (state == STATE_UNKNOWN && !is_excused(results, *rule))
+			code = EXIT_FAILED;
+		if (results->named && (state == STATE_NOT_READY || state == STATE_SKIPPED))
+			return EXIT_NO;
+	}
+	return code;
 }
 
-static enum exit_code probe(const struct options *options, const struct ruleset *ruleset,
+static enum exit_code probe(const struct options *options,
 			    void (*print)(const struct results *results))
 {
-	CLEANUP(loop_freep) struct event_base *loop = options->wait ? loop_new() : NULL;
-	CLEANUP(observer_clear) struct observer observer;
+	CLEANUP(look_clear) struct look look = {};
+	CLEANUP(facts_clear) struct facts recorded = {};
 	CLEANUP(results_clear) struct results results = {};
+	enum exit_code of_rules = look_open(&look, options);
 
-	observer_init(&observer, options->agent.host_root);
-	if (!choose_rules(&results, ruleset, &options->operands))
+	if (of_rules == EXIT_FAILED)
+		return of_rules;
+	if (!choose_rules(&results, &look.catalogue->ruleset, &options->operands))
 		return EXIT_USAGE;
 
-	enum exit_code code = gather_facts(options, loop, &observer, ruleset, &results);
+	/* With a broken file the exit status is settled, so there is nothing to wait for. */
+	usec_t wait = of_rules == EXIT_YES ? options->wait : 0;
+	enum exit_code of_facts = options->facts ? read_recording(options->facts, &recorded)
+						 : read_machine(&look, &results, wait);
 
-	if (code != EXIT_YES)
-		return code;
-	results_evaluate(&results, ruleset, &observer.prober.facts);
+	if (of_facts != EXIT_YES)
+		return of_facts;
+
+	results_evaluate(&results, &look.catalogue->ruleset,
+			 options->facts ? &recorded : &look.observer.prober.facts);
 	print(&results);
-	return judge(&results);
+	return of_rules == EXIT_YES ? judge(&results) : of_rules;
 }
 
 static enum exit_code run(const struct options *options)
@@ -178,16 +192,9 @@ static enum exit_code run(const struct options *options)
 			  options->facts ? "cannot go with --facts" : "needs the names of rules");
 		return EXIT_USAGE;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (!text_equal(formats[i].name, options->output))
-			continue;
-
-		CLEANUP(catalogue_freep)
-		struct catalogue *catalogue = command_load_rules(&options->agent.rules);
-
-		return catalogue ? probe(options, &catalogue->ruleset, formats[i].print)
-				 : EXIT_USAGE;
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (text_equal(formats[i].name, options->output))
+			return probe(options, formats[i].print);
 	log_error("--output: \"%s\" is not table, json or labels", options->output);
 	return EXIT_USAGE;
 }

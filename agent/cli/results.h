@@ -12,10 +12,11 @@ struct results {
 };
 
 /* Choose the rules before this. */
-void results_evaluate(struct results *results, const struct ruleset *ruleset,
-		      const struct facts *facts);
+void results_evaluate(struct results *results, const struct ruleset *ruleset, struct facts *facts);
 /* Why the rule is not ready, or NULL if it is. The caller frees it. */
 char *results_cause(const struct results *results, size_t rule);
+/* Whether the rule feeds the condition and the taint on this machine. */
+bool results_require(const struct results *results, size_t rule);
 void results_clear(struct results *results);
 
 void results_print_table(const struct results *results);

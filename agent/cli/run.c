@@ -12,6 +12,15 @@ static enum exit_code run(const struct options *options)
 			  "not contact");
 		return EXIT_USAGE;
 	}
+	FOREACH_OUTPUT_KIND(kind) {
+		if (settings->features_file && kind != OUTPUT_LABEL &&
+		    settings->goal.publishes[kind]) {
+			log_error(
+				"--publish %s needs the cluster: --features-file holds only labels",
+				output_types[kind]->plural);
+			return EXIT_USAGE;
+		}
+	}
 	if ((settings->goal.heartbeat && settings->goal.heartbeat < SEC) ||
 	    (settings->resync && settings->resync < SEC)) {
 		log_error("--heartbeat and --resync must be at least 1s, or 0 for never");

@@ -1,9 +1,11 @@
 #include "cli/cluster.h"
+#include "cli/look.h"
 #include "cli/machine.h"
-#include "daemon/observer.h"
+#include "probes/boot.h"
 
 struct guard {
 	struct cluster *cluster;
+	struct observer *observer;
 	const char *difference; /* why the Node seems to be another machine, or NULL */
 };
 
@@ -16,18 +18,27 @@ static void on_read(void *data, json_object *node)
 		guard->cluster->node_writer.read_only = true;
 }
 
+static void on_recall(void *data, const struct state *state, const struct strmap *latches)
+{
+	struct guard *guard = data;
+
+	observer_recall(guard->observer, latches);
+}
+
 /* With an administrator's credential, nothing else would keep a laptop's drivers off a Node. */
-static enum exit_code settle_unless_foreign(struct cluster *cluster)
+static enum exit_code settle_unless_foreign(struct cluster *cluster, struct observer *observer)
 {
 	struct node_writer *node_writer = &cluster->node_writer;
-	struct guard guard = { cluster };
+	struct guard guard = { cluster, observer };
 
 	node_writer->on_read = cluster->options->force ? NULL : on_read;
+	node_writer->on_recall = on_recall;
 	node_writer->data = &guard;
 
 	enum exit_code code = cluster_settle_own_node(cluster);
 
 	node_writer->on_read = NULL;
+	node_writer->on_recall = NULL;
 	node_writer->data = NULL;
 	if (!guard.difference)
 		return code;
@@ -58,23 +69,24 @@ static bool report_unknown_rules(const struct node_writer *node_writer, const st
 
 static enum exit_code run(const struct options *options)
 {
-	CLEANUP(catalogue_freep)
-	struct catalogue *catalogue = command_load_rules(&options->agent.rules);
-
-	if (!catalogue)
-		return EXIT_USAGE;
-
-	CLEANUP(observer_clear) struct observer observer;
+	CLEANUP(look_clear) struct look look = {};
+	AUTO_FREE char *boot_id = boot_id_read();
 	CLEANUP(cluster_clear) struct cluster cluster = {};
+	struct observer *observer = &look.observer;
+	enum exit_code code = look_open(&look, options);
 
-	observer_init(&observer, options->agent.host_root);
-	observer.damper.grace = HOUR; /* any at all: one look cannot see it run out */
-	observer_set_rules(&observer, &catalogue->ruleset);
+	if (code != EXIT_YES)
+		return code;
 
-	enum exit_code code = cluster_open(&cluster, options, &observer.damper);
+	observer->damper.grace = HOUR; /* any at all: one look cannot see it run out */
+	observer_set_rules(observer, &look.catalogue->ruleset);
+	observer_finish(observer);
 
+	code = cluster_open(&cluster, options, &observer->damper);
+	cluster.node_writer.settings.boot_id = boot_id;
+	cluster.node_writer.settings.latches = &observer->prober.facts.latches;
 	if (code == EXIT_YES)
-		code = settle_unless_foreign(&cluster);
+		code = settle_unless_foreign(&cluster, observer);
 	if (code != EXIT_YES && code != EXIT_NO)
 		return code;
 

@@ -76,31 +76,75 @@ static void print_and_clear(struct table *table)
 	strv_clear(&table->cells);
 }
 
-/* A ready rule's labels, but for the one that its state already tells. */
+/* All but the label that the rule's state already tells. */
+static void list_outputs(struct buffer *out, const struct rule *rule, const struct outputs *outputs)
+{
+	AUTO_FREE char *own = label_key_for(rule->name, "");
+	AUTO_FREE char *own_prefix = label_key_for(rule->name, ".");
+
+	FOREACH(output, *outputs) {
+		size_t skipped = text_starts_with(output->key, own_prefix) ? strlen(own_prefix) : 0;
+
+		if (text_equal(output->key, own))
+			continue;
+		buffer_separate(out, ", ");
+		if (output->kind != OUTPUT_LABEL)
+			buffer_printf(out, "%s ", output_types[output->kind]->name);
+		buffer_printf(out, "%s=%s", output->key + skipped, output->value);
+	}
+}
+
+static void add_remark(struct buffer *out, const char *remark)
+{
+	buffer_separate(out, " ");
+	buffer_printf(out, "(%s)", remark);
+}
+
 static char *summarise(const struct results *results, size_t index)
 {
 	const struct rule *rule = &results->damper.ruleset->rules.items[index];
+	const struct standing *standing = &results->damper.standings[index];
 	AUTO_FREE char *cause = results_cause(results, index);
-	AUTO_FREE char *own = label_key_for(rule->name, "");
 	struct buffer out = {};
 
-	if (cause) {
+	if (cause)
 		buffer_printf(&out, "%s", cause);
-	} else {
-		FOREACH(label, results->damper.standings[index].labels) {
-			bool derived =
-				text_starts_with(label->key, own) && label->key[strlen(own)] == '.';
-
-			if (text_equal(label->key, own))
-				continue;
-			buffer_separate(&out, ", ");
-			buffer_printf(&out, "%s=%s", label->key + (derived ? strlen(own) + 1 : 0),
-				      label->value);
-		}
-	}
+	else
+		list_outputs(&out, rule, &standing->outputs);
+	FOREACH(note, standing->verdict.notes)
+		add_remark(&out, *note);
+	if (rule->dry_run)
+		add_remark(&out, "dry run");
 	if (rule->selector.count)
-		buffer_printf(&out, "%s(nodeSelector not evaluated)", out.length ? " " : "");
+		add_remark(&out, "nodeSelector not evaluated");
 	return buffer_take(&out);
+}
+
+/* The order of the summary. */
+enum relevance {
+	RELEVANCE_HERE,
+	RELEVANCE_UNUSED, /* a built-in rule that could suit any machine, and is not ready */
+	RELEVANCE_ELSEWHERE,
+};
+
+static enum relevance relevance_of(const struct results *results, size_t index)
+{
+	const struct rule *rule = &results->damper.ruleset->rules.items[index];
+	const struct verdict *verdict = &results->damper.standings[index].verdict;
+	bool is_asked_for = !rule->builtin || rule->has_when || rule->required;
+
+	if (verdict->applies == TRUTH_NO)
+		return RELEVANCE_ELSEWHERE;
+	return is_asked_for || verdict->truth != TRUTH_NO ? RELEVANCE_HERE : RELEVANCE_UNUSED;
+}
+
+static void add_summary_row(struct table *table, const struct results *results, size_t rule)
+{
+	AUTO_FREE char *detail = summarise(results, rule);
+	const char *name = results->damper.ruleset->rules.items[rule].name;
+	const char *state = rule_state_names[goal_rule_state(&results->goal, rule)];
+
+	add_row(table, (const char *[MAX_COLUMNS]){ name, state, detail });
 }
 
 static void print_summary(const struct results *results)
@@ -108,15 +152,33 @@ static void print_summary(const struct results *results)
 	struct table table = { 3, "" };
 
 	add_row(&table, (const char *[MAX_COLUMNS]){ "RULE", "STATE", "DETAIL" });
-	FOREACH(rule, results->rules) {
-		AUTO_FREE char *detail = summarise(results, *rule);
-
-		add_row(&table,
-			(const char *[MAX_COLUMNS]){
-				results->damper.ruleset->rules.items[*rule].name,
-				rule_state_names[goal_rule_state(&results->goal, *rule)], detail });
-	}
+	for (enum relevance relevance = 0; relevance <= RELEVANCE_ELSEWHERE; relevance++)
+		FOREACH(rule, results->rules)
+			if (relevance_of(results, *rule) == relevance)
+				add_summary_row(&table, results, *rule);
 	print_and_clear(&table);
+}
+
+static void add_check_rows(struct table *table, const char *prefix, const struct clause *clause,
+			   const struct scope *scope)
+{
+	for (size_t i = 0; i < clause_size(clause); i++) {
+		unsigned branch;
+		const struct check *check = clause_check(clause, i, &branch);
+		CLEANUP(explanation_clear)
+		struct explanation explanation = check_explain(check, scope);
+		const char *state = rule_state_names[rule_state_of(explanation.truth)];
+		CLEANUP(buffer_clear) struct buffer title = {};
+
+		buffer_printf(&title, "%s", prefix);
+		if (branch)
+			buffer_printf(&title, "anyOf %u: ", branch);
+		buffer_printf(&title, "%s", explanation.kind);
+		if (!text_equal(explanation.kind, check->subject))
+			buffer_printf(&title, " %s", check->subject);
+		add_row(table, (const char *[MAX_COLUMNS]){ title.text, state, check->expected.text,
+							    explanation.found.text });
+	}
 }
 
 static void print_checks(const struct rule *rule, const struct scope *scope)
@@ -124,31 +186,20 @@ static void print_checks(const struct rule *rule, const struct scope *scope)
 	struct table table = { 4, "  " };
 
 	add_row(&table, (const char *[MAX_COLUMNS]){ "CHECK", "STATE", "EXPECTED", "FOUND" });
-	FOREACH(check, rule->checks) {
-		CLEANUP(explanation_clear)
-		struct explanation explanation = check_explain(check, scope);
-		AUTO_FREE char *title =
-			check->branch ? xasprintf("anyOf %u: %s %s", check->branch,
-						  explanation.kind, explanation.name)
-				      : xasprintf("%s %s", explanation.kind, explanation.name);
-
-		add_row(&table, (const char *[MAX_COLUMNS]){
-					title, rule_state_names[rule_state_of(explanation.truth)],
-					explanation.expected.text, explanation.found.text });
-	}
+	add_check_rows(&table, "when: ", &rule->when, scope);
+	add_check_rows(&table, "", &rule->checks, scope);
 	print_and_clear(&table);
 }
 
-/* Every failing check that stands in the way, not only the first. */
-static void print_causes(const struct rule *rule, const struct scope *scope, const char *first)
+/* Every failing check that stands in the way, and not only the first. */
+static void print_further_causes(const struct rule *rule, const struct scope *scope,
+				 const char *first)
 {
-	print_line("  cause: %s", first);
-	FOREACH(check, rule->checks) {
+	FOREACH(check, rule->checks.all) {
 		CLEANUP(explanation_clear)
 		struct explanation explanation = check_explain(check, scope);
 
-		if (!check->branch && explanation.cause.length &&
-		    !text_equal(explanation.cause.text, first))
+		if (explanation.cause.length && !text_equal(explanation.cause.text, first))
 			print_line("  cause: %s", explanation.cause.text);
 	}
 }
@@ -156,26 +207,32 @@ static void print_causes(const struct rule *rule, const struct scope *scope, con
 static void print_details(const struct results *results, size_t index)
 {
 	const struct rule *rule = &results->damper.ruleset->rules.items[index];
-	CLEANUP(scope_clear) struct scope scope = damper_scope(&results->damper, index);
+	const struct verdict *verdict = &results->damper.standings[index].verdict;
 	AUTO_FREE char *name = text_escape(rule->name, true);
 	AUTO_FREE char *cause = results_cause(results, index);
 	enum rule_state state = goal_rule_state(&results->goal, index);
+	CLEANUP(review_clear) struct review review;
 
+	review_open(&review, &results->damper, index);
 	printf("%s: ", name);
 	print_state(rule_state_names[state]);
-	print_line(" (%s%s)", rule->required ? "required; " : "", rule->origin);
+	print_line(" (%s%s%s)", results_require(results, index) ? "required; " : "",
+		   rule->dry_run ? "dry run, so nothing is published; " : "", rule->origin);
 	if (!rule->unsupported)
-		print_checks(rule, &scope);
+		print_checks(rule, &review.scope);
 	if (rule->selector.count)
 		print_line("  nodeSelector: not evaluated, since probe reads no Node");
 
-	if (state == STATE_SKIPPED)
+	if (cause)
 		print_line("  cause: %s", cause);
-	else if (cause)
-		print_causes(rule, &scope, cause);
-	else
-		FOREACH(label, results->damper.standings[index].labels)
-			print_line("  label: %s=%s", label->key, label->value);
+	if (cause && state != STATE_SKIPPED && verdict->applies == TRUTH_YES)
+		print_further_causes(rule, &review.scope, cause);
+	if (!cause)
+		FOREACH(output, verdict->outputs)
+			print_line("  %s: %s=%s", output_types[output->kind]->name, output->key,
+				   output->value);
+	FOREACH(note, verdict->notes)
+		print_line("  note: %s", *note);
 }
 
 void results_print_table(const struct results *results)

@@ -12,6 +12,9 @@ struct daemon_settings {
 	const char *node_name, *node_name_origin;
 	const char *listen;
 	const char *features_file;
+	const char *rules_namespace;
+	bool staged_rules;
+	struct strv accepted_losses;
 	struct goal_settings goal; /* those that flags set */
 	bool prune_on_exit;
 	usec_t resync, grace, hold_down, timeout;

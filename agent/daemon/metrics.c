@@ -36,7 +36,6 @@ void metrics_set_rules(struct metrics *metrics, const struct ruleset *ruleset)
 			*entry = *earlier;
 		entry->name = xstrdup(rule->name);
 		entry->version = NULL;
-		entry->required = rule->required;
 	}
 }
 
@@ -74,7 +73,8 @@ void metrics_observe(struct metrics *metrics, const struct goal *goal,
 
 		rule->transitions[state] += comparable && rule->observed && rule->state != state;
 		rule->state = state;
-		rule->observed = true;
+		rule->observed = goal->damper->standings[i].is_judged;
+		rule->required = goal_requires(goal, i);
 		text_assign(&rule->version,
 			    state == STATE_READY ? xstrdup(version_of(goal, i)) : NULL);
 		metrics->ready += state == STATE_READY;

@@ -1,14 +1,24 @@
 #include "daemon/observer.h"
 
 #include <errno.h>
-#include <fcntl.h>
 
-#include "base/file.h"
 #include "probes/monitor.h"
 
 /* Often enough to notice a change within 10 s. */
 #define POLL_INTERVAL (8 * SEC)
-#define FIRST_SETTLE (100 * MSEC)
+/* While more reads are about to end, one evaluation does for all within this time. */
+#define GATHERING (20 * MSEC)
+#define FIRST_LOOK (500 * MSEC)
+
+void wants_add_ruleset(struct wants *wants, const struct ruleset *ruleset)
+{
+	CLEANUP(term_list_clear) struct term_list terms = {};
+
+	FOREACH(rule, ruleset->rules)
+		rule_list_terms(rule, &terms);
+	FOREACH(term, terms)
+		wants_add_term(wants, *term);
+}
 
 /* Once for each spell of not knowing. */
 static void report_unknown(struct observer *observer, usec_t now)
@@ -26,106 +36,104 @@ static void report_unknown(struct observer *observer, usec_t now)
 	}
 }
 
-static void arm_timers(struct observer *observer, usec_t next_advance)
+static void follow_polls(struct observer *observer)
 {
-	timer_set(observer->advance, next_advance);
-	if (!observer->polled)
+	polls_clear(&observer->polls);
+	damper_list_polls(&observer->damper, &observer->polls);
+	prober_follow(&observer->prober, &observer->polls);
+	if (!observer->polls.count)
 		timer_set(observer->poll, NEVER);
 	else if (!timer_is_set(observer->poll))
 		timer_set_in(observer->poll, POLL_INTERVAL);
-	if (!prober_is_unsettled(&observer->prober))
-		timer_set(observer->settle, NEVER);
-	else if (!timer_is_set(observer->settle))
-		timer_set_in(observer->settle, observer->settle_delay);
 }
 
-/* `read` are the kinds of fact that changed, and `whole` those that were read in full. */
-static void evaluate(struct observer *observer, unsigned read, unsigned whole)
+static void evaluate(struct observer *observer)
 {
 	usec_t now = clock_now();
-	unsigned polled = damper_evaluate_kinds(&observer->damper, read, now);
-	unsigned outdated = polled & ~observer->polled & ~whole;
 
-	/* What did not matter until now was not polled, so it must not decide before a new look. */
-	if (outdated) {
-		prober_poll(&observer->prober, outdated);
-		polled = damper_evaluate_kinds(&observer->damper, outdated, now);
-	}
-	observer->polled = polled;
+	damper_evaluate(&observer->damper, now);
 
-	usec_t next_advance = damper_advance(&observer->damper, now);
+	usec_t next = damper_advance(&observer->damper, now);
 
-	if (observer->monitor) {
-		arm_timers(observer, next_advance);
-		report_unknown(observer, now);
-	}
+	if (!observer->monitor)
+		return;
+	if (now >= observer->first_look_ends || !observer->damper.pending)
+		observer->first_look_ends = 0;
+	else
+		next = MIN(next, observer->first_look_ends);
+	timer_set(observer->advance, next);
+	report_unknown(observer, now);
+	follow_polls(observer);
 }
 
-static void update(struct observer *observer, unsigned read, unsigned whole)
+bool observer_has_looked(const struct observer *observer)
 {
-	evaluate(observer, read, whole);
-	observer->on_change(observer->data);
+	return !observer->first_look_ends;
 }
 
-static void restart_settling(struct observer *observer)
+bool observer_has_judged(const struct observer *observer)
 {
-	if (observer->settle_delay > FIRST_SETTLE)
-		timer_set(observer->settle, NEVER);
-	observer->settle_delay = FIRST_SETTLE;
+	const struct damper *damper = &observer->damper;
+
+	for (size_t i = 0; damper->pending && i < damper->ruleset->rules.count; i++)
+		if (!damper->standings[i].is_judged)
+			return false;
+	return true;
+}
+
+static void update(struct observer *observer)
+{
+	timer_set(observer->evaluate, NEVER);
+	evaluate(observer);
+	if (observer_has_looked(observer))
+		observer->on_change(observer->data);
+}
+
+static void take_uevents(struct observer *observer)
+{
+	if (!monitor_dispatch(observer->monitor, &observer->prober))
+		log_limited(&observer->overflow_log, LOG_WARNING,
+			    "the kernel dropped uevents; everything was scanned again");
 }
 
 static void on_uevents(int fd, short what, void *data)
 {
 	struct observer *observer = data;
-	bool overflowed = false;
-	unsigned read = monitor_dispatch(observer->monitor, &observer->prober, &overflowed);
 
-	if (overflowed)
-		log_limited(&observer->overflow_log, LOG_WARNING,
-			    "the kernel dropped uevents; everything was scanned again");
-	if (!read)
-		return;
-	restart_settling(observer);
-	update(observer, read, overflowed ? FACT_ALL : 0);
+	take_uevents(observer);
+	if (observer->prober.facts.changes.count)
+		update(observer);
 }
 
-static void rescan(struct observer *observer, unsigned kinds)
+static void on_evaluate(int fd, short what, void *data)
 {
-	prober_scan(&observer->prober, kinds);
-	update(observer, kinds, kinds);
+	/* A read may have seen the first half of a change whose event is already waiting. */
+	take_uevents(data);
+	update(data);
 }
 
-static void on_path_events(int fd, short what, void *data)
+static void on_read(void *data)
 {
 	struct observer *observer = data;
 
-	if (dirwatch_drain(&observer->paths))
-		rescan(observer, FACT_PATHS);
-}
-
-/* A mount can reveal or hide a path, and inotify does not tell. */
-static void on_mount_events(int fd, short what, void *data)
-{
-	struct observer *observer = data;
-
-	if (observer->prober.wants.paths.count)
-		rescan(observer, FACT_PATHS);
+	if (!observer->prober.facts.changes.count) {
+		/* Nothing new, but it may be something that is not polled and has to be forgotten.
+		 */
+		if (!workers_busy(observer->prober.workers))
+			prober_follow(&observer->prober, &observer->polls);
+	} else if (!workers_busy(observer->prober.workers)) {
+		event_active(observer->evaluate, 0, 0);
+	} else if (!timer_is_set(observer->evaluate)) {
+		timer_set_in(observer->evaluate, GATHERING);
+	}
 }
 
 static void on_poll(int fd, short what, void *data)
 {
 	struct observer *observer = data;
 
-	prober_poll(&observer->prober, observer->polled);
-	update(observer, observer->polled, observer->polled);
-}
-
-static void on_settle(int fd, short what, void *data)
-{
-	struct observer *observer = data;
-
-	observer->settle_delay = MIN(2 * observer->settle_delay, POLL_INTERVAL);
-	update(observer, prober_settle(&observer->prober), 0);
+	timer_set_in(observer->poll, POLL_INTERVAL);
+	prober_poll(&observer->prober, &observer->polls);
 }
 
 static void on_resync(int fd, short what, void *data)
@@ -134,80 +142,98 @@ static void on_resync(int fd, short what, void *data)
 
 	log_debug("scanning everything");
 	timer_set_in(observer->resync, observer->resync_interval);
-	rescan(observer, FACT_ALL);
+	prober_scan(&observer->prober, false);
 }
 
 static void on_advance(int fd, short what, void *data)
 {
-	update(data, 0, 0);
+	update(data);
 }
 
-void observer_init(struct observer *observer, const char *host_root)
+void observer_init(struct observer *observer, const char *host_root, struct event_base *loop,
+		   struct workers *workers)
 {
-	*observer = (struct observer){ .damper.facts = &observer->prober.facts,
-				       .settle_delay = FIRST_SETTLE };
-	prober_init(&observer->prober, host_root);
+	*observer = (struct observer){ .damper.facts = &observer->prober.facts };
+	prober_init(&observer->prober, host_root, loop, workers);
 }
 
-int observer_listen(struct observer *observer, struct event_base *loop, usec_t resync_interval,
+int observer_listen(struct observer *observer, usec_t resync_interval,
 		    void (*on_change)(void *data), void *data)
 {
-	observer->monitor = monitor_open(&observer->prober);
+	struct event_base *loop = observer->prober.loop;
+
+	observer->monitor = monitor_open();
 	if (!observer->monitor)
 		return -errno;
 	observer->on_change = on_change;
 	observer->data = data;
 	observer->resync_interval = resync_interval;
+	observer->first_look_ends = NEVER;
 	observer->uevents =
 		listener_new(loop, monitor_fd(observer->monitor), EV_READ, on_uevents, observer);
-
-	dirwatch_init(&observer->paths, false);
-	observer->prober.path_watch = &observer->paths;
-	if (observer->paths.fd >= 0)
-		observer->path_events =
-			listener_new(loop, observer->paths.fd, EV_READ, on_path_events, observer);
-	/* The file is always readable; each change of the mounts is an edge. */
-	observer->mounts_fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
-	if (observer->mounts_fd >= 0)
-		observer->mount_events = listener_new(loop, observer->mounts_fd, EV_READ | EV_ET,
-						      on_mount_events, observer);
-
+	observer->evaluate = timer_new(loop, on_evaluate, observer);
 	observer->poll = timer_new(loop, on_poll, observer);
-	observer->settle = timer_new(loop, on_settle, observer);
 	observer->advance = timer_new(loop, on_advance, observer);
 	observer->resync = timer_new(loop, on_resync, observer);
 	if (resync_interval)
 		timer_set_in(observer->resync, resync_interval);
+
+	observer->prober.on_change = on_read;
+	observer->prober.data = observer;
+	prober_listen(&observer->prober);
 	return 0;
 }
 
 void observer_set_rules(struct observer *observer, const struct ruleset *ruleset)
 {
-	wants_clear(&observer->prober.wants);
-	wants_add_ruleset(&observer->prober.wants, ruleset);
-	if (observer->monitor) {
-		monitor_filter(observer->monitor, &observer->prober);
-		restart_settling(observer);
-	}
-	prober_scan(&observer->prober, FACT_ALL);
+	struct wants wants = {};
+
+	wants_add_ruleset(&wants, ruleset);
+	polls_clear(&observer->polls);
+	prober_want(&observer->prober, &wants);
 	damper_set_rules(&observer->damper, ruleset);
-	evaluate(observer, FACT_ALL, FACT_ALL);
+	if (!observer->monitor)
+		return;
+	monitor_filter(observer->monitor, &observer->prober.wants);
+	if (observer->first_look_ends == NEVER)
+		observer->first_look_ends = clock_now() + FIRST_LOOK;
+	evaluate(observer);
+}
+
+void observer_finish(struct observer *observer)
+{
+	workers_finish(observer->prober.workers);
+	evaluate(observer);
+}
+
+void observer_recall(struct observer *observer, const struct strmap *latches)
+{
+	FOREACH(latch, *latches)
+		if (!strmap_has(&observer->prober.facts.latches, latch->key))
+			strmap_set(&observer->prober.facts.latches, latch->key, latch->value);
+	if (!latches->count || !observer->damper.ruleset)
+		return;
+	prober_restore(&observer->prober);
+	damper_outdate_all(&observer->damper);
+	evaluate(observer);
+}
+
+void observer_stop_listening(struct observer *observer)
+{
+	struct event **events[] = { &observer->uevents, &observer->evaluate, &observer->poll,
+				    &observer->resync, &observer->advance };
+
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+		event_clear(events[i]);
+	if (observer->monitor)
+		monitor_close(TAKE(observer->monitor));
+	observer->prober.on_change = NULL;
 }
 
 void observer_clear(struct observer *observer)
 {
-	struct event **events[] = { &observer->uevents,	     &observer->path_events,
-				    &observer->mount_events, &observer->poll,
-				    &observer->settle,	     &observer->resync,
-				    &observer->advance };
-
-	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
-		event_clear(events[i]);
-	if (observer->monitor) {
-		monitor_close(observer->monitor);
-		dirwatch_clear(&observer->paths);
-		closep(&observer->mounts_fd);
-	}
+	observer_stop_listening(observer);
+	polls_clear(&observer->polls);
 	damper_clear(&observer->damper);
 	prober_clear(&observer->prober);
 }

@@ -1,196 +1,226 @@
 #include "daemon/reload.h"
 
-#include <errno.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #include "base/log.h"
 
-#define QUIET_TIME (300 * MSEC)
-#define LONGEST_DEBOUNCE (3 * SEC)
-#define LONGEST_WRITER (30 * SEC)
 /* An editor or a deployment may take a file away just before it puts the new one there. */
 #define CONFIRM_AFTER (2 * SEC)
-#define BLIND_INTERVAL (8 * SEC)
+#define LONGEST_DOUBT (10 * SEC)
 
-/* The link that the kubelet swaps to update a ConfigMap's files. */
-#define CONFIGMAP_LINK "..data"
-
-static void watch_name(struct reloader *reloader, const char *directory, const char *pattern)
+static struct catalogue *build(const struct reloader *reloader)
 {
-	int err = dirwatch_add(&reloader->watch, directory, pattern);
-
-	reloader->blind |= err && err != -ENOENT && err != -ENOTDIR;
+	return catalogue_build(&(struct catalogue_input){
+		.builtin = reloader->sources->builtin,
+		.listings = reloader->listings.items,
+		.listing_count = reloader->listings.count,
+		.previous = reloader->catalogue ? reloader->catalogue : reloader->restored,
+		.now = clock_now(),
+	});
 }
 
-/* The path's own name, and each name above it that is missing or a link. */
-static void watch_path(struct reloader *reloader, const char *path)
+static bool has_lost_rules(const struct catalogue *catalogue)
 {
-	AUTO_FREE char *rest = xstrdup(path);
-
-	for (bool last = true;; last = false) {
-		AUTO_FREE char *parent = path_parent(rest);
-		struct stat status;
-
-		if (text_equal(parent, rest))
-			return;
-		while (text_ends_with(rest, "/"))
-			rest[strlen(rest) - 1] = '\0';
-		if (last || lstat(rest, &status) < 0 || S_ISLNK(status.st_mode))
-			watch_name(reloader, parent, basename(rest));
-		if (last)
-			watch_name(reloader, parent, CONFIGMAP_LINK);
-		text_assign(&rest, TAKE(parent));
-	}
+	FOREACH(broken, catalogue->ruleset.broken)
+		if (broken->damage != DAMAGE_NOT_LISTED)
+			return true;
+	return false;
 }
 
-static void watch_sources(struct reloader *reloader)
+static void log_outcome(const struct catalogue *catalogue)
 {
-	bool was_blind = reloader->blind;
-
-	reloader->blind = false;
-	dirwatch_begin(&reloader->watch);
-	FOREACH(path, reloader->sources->paths) {
-		watch_path(reloader, *path);
-		watch_name(reloader, *path, CONFIGMAP_LINK);
-		for (const char *const *pattern = rule_file_patterns; *pattern; pattern++)
-			watch_name(reloader, *path, *pattern);
-	}
-	for (size_t i = 0; reloader->catalogue && i < reloader->catalogue->files.count; i++) {
-		const char *path = reloader->catalogue->files.items[i].path;
-		AUTO_FREE char *target = realpath(path, NULL);
-
-		if (target && !text_equal(target, path))
-			watch_path(reloader, target);
-	}
-	dirwatch_commit(&reloader->watch);
-
-	if (reloader->blind && !was_blind)
-		log_warning("cannot watch the rule files, so they are polled; check fs.inotify "
-			    "limits and permissions");
-	if (reloader->blind && !timer_is_set(reloader->timer))
-		timer_set_in(reloader->timer, BLIND_INTERVAL);
-}
-
-static void adopt(struct reloader *reloader, struct catalogue *catalogue)
-{
-	CLEANUP(catalogue_freep) struct catalogue *old = reloader->catalogue;
 	size_t count = catalogue->ruleset.rules.count;
 	const char *plural = count == 1 ? "" : "s";
 
-	reloader->catalogue = catalogue;
-	catalogue_freep(&reloader->doubted);
-	watch_sources(reloader); /* the new files' link targets */
 	catalogue_log_problems(catalogue);
-	if (catalogue->ruleset.incomplete)
-		log_warning("loaded %zu rule%s; until the rest can be read, labels that no rule "
-			    "accounts for stay",
+	if (has_lost_rules(catalogue))
+		log_warning("loaded %zu rule%s; the labels of those that cannot be loaded stay "
+			    "until --grace has passed",
 			    count, plural);
 	else if (catalogue->errors.count)
 		log_warning("loaded %zu rule%s; each broken file keeps its last good rules", count,
 			    plural);
 	else
 		log_info("loaded %zu rule%s", count, plural);
+}
+
+static void adopt(struct reloader *reloader, struct catalogue *catalogue)
+{
+	CLEANUP(catalogue_freep) struct catalogue *old = reloader->catalogue;
+
+	reloader->catalogue = catalogue;
+	catalogue_freep(&reloader->restored);
+	log_outcome(catalogue);
+	last_good_save(&reloader->last_good, catalogue);
 	reloader->on_rules(reloader->data);
 }
 
-/* Watches first, so that no change can fall between the two. */
-static struct catalogue *load(struct reloader *reloader)
+/* The listing of this name, which is added as a pending one if there is none. */
+static struct rule_listing *slot_for(struct reloader *reloader, const char *name)
 {
-	reloader->first_change = 0;
-	strmap_clear(&reloader->watch.writing);
-	timer_set(reloader->timer, NEVER);
-	watch_sources(reloader);
-	return catalogue_load(reloader->sources, reloader->catalogue);
+	FOREACH(listing, reloader->listings)
+		if (text_equal(listing->name, name))
+			return listing;
+
+	struct rule_listing *added = VECTOR_PUSH(reloader->listings);
+
+	added->name = xstrdup(name);
+	return added;
 }
 
-void reloader_reload(struct reloader *reloader)
+static void swap(struct rule_listing *a, struct rule_listing *b)
 {
-	adopt(reloader, load(reloader));
+	struct rule_listing held = *a;
+
+	*a = *b;
+	*b = held;
 }
 
-static bool catalogue_equal(const struct catalogue *a, const struct catalogue *b)
+static bool has_every_path_answered(struct reloader *reloader)
 {
-	if (a->files.count != b->files.count || a->errors.count != b->errors.count)
-		return false;
-	for (size_t i = 0; i < a->files.count; i++)
-		if (!text_equal(a->files.items[i].path, b->files.items[i].path) ||
-		    !same_bytes(&a->files.items[i].text, &b->files.items[i].text))
-			return false;
-	for (size_t i = 0; i < a->errors.count; i++)
-		if (!text_equal(a->errors.items[i], b->errors.items[i]))
+	FOREACH(path, reloader->sources->paths)
+		if (slot_for(reloader, *path)->state == LISTING_PENDING)
 			return false;
 	return true;
 }
 
-static bool needs_confirming(const struct reloader *reloader, const struct catalogue *loaded)
+/* The keys and the files that would go, as one text; or NULL if none would. */
+static char *list_losses(const struct catalogue *before, const struct catalogue *after)
 {
-	const struct ruleset *old = &reloader->catalogue->ruleset;
-	CLEANUP(strv_clear) struct strv dropped = {};
+	CLEANUP(strv_clear) struct strv losses = {};
 
-	if (reloader->doubted && catalogue_equal(loaded, reloader->doubted))
-		return false;
 	/* A file that is gone may have replaced a built-in rule, or held a skip. */
-	FOREACH(file, reloader->catalogue->files) {
-		const struct rule_file *now = VECTOR_FIND(loaded->files, file->path);
+	FOREACH(file, before->files) {
+		const struct rule_file *now = VECTOR_FIND(after->files, file->path);
 
 		if (!now || (file->text.length && !now->text.length))
-			return true;
+			strv_add(&losses, file->path);
 	}
-	ruleset_dropped_keys(&loaded->ruleset, old, &dropped);
-	return dropped.count;
+	ruleset_dropped_keys(&after->ruleset, &before->ruleset, &losses);
+	return losses.count ? strv_join(&losses, "\n") : NULL;
 }
 
-static void on_timer(int fd, short what, void *data)
+/* When to believe the change. Only the losses have to stand still, not the files that stay. */
+static usec_t confirmed_at(struct followed_path *path, const struct catalogue *changed)
 {
-	struct reloader *reloader = data;
-	CLEANUP(catalogue_freep) struct catalogue *loaded = load(reloader);
+	AUTO_FREE char *losses = list_losses(path->reloader->catalogue, changed);
 
-	if (catalogue_equal(loaded, reloader->catalogue)) {
-		catalogue_freep(&reloader->doubted);
-	} else if (needs_confirming(reloader, loaded)) {
-		catalogue_freep(&reloader->doubted);
-		reloader->doubted = TAKE(loaded);
-		timer_set_in(reloader->timer, CONFIRM_AFTER);
-	} else {
-		adopt(reloader, TAKE(loaded));
-	}
+	if (!losses)
+		return 0;
+	if (!path->doubted_losses)
+		path->first_doubt = clock_now();
+	if (!text_equal(losses, path->doubted_losses))
+		path->last_doubt = clock_now();
+	text_assign(&path->doubted_losses, TAKE(losses));
+	return MIN(path->last_doubt + CONFIRM_AFTER, path->first_doubt + LONGEST_DOUBT);
 }
 
-static void on_changes(int fd, short what, void *data)
+static void on_listing(void *data, struct rule_listing *listing, bool is_forced)
 {
-	struct reloader *reloader = data;
-	usec_t now = clock_now();
+	struct followed_path *path = data;
+	struct reloader *reloader = path->reloader;
+	struct rule_listing *slot = slot_for(reloader, path->source.path);
+	CLEANUP(rule_listing_clear) struct rule_listing other = *listing;
 
-	if (!dirwatch_drain(&reloader->watch))
+	if (!is_forced && rule_listing_equal(slot, &other)) {
+		free(TAKE(path->doubted_losses));
 		return;
-	catalogue_freep(&reloader->doubted);
-	if (!reloader->first_change)
-		reloader->first_change = now;
-	if (reloader->watch.writing.count)
-		timer_set(reloader->timer, reloader->first_change + LONGEST_WRITER);
-	else
-		timer_set(reloader->timer,
-			  MIN(now + QUIET_TIME, reloader->first_change + LONGEST_DEBOUNCE));
+	}
+	swap(slot, &other);
+	if (!has_every_path_answered(reloader))
+		return;
+
+	CLEANUP(catalogue_freep) struct catalogue *changed = build(reloader);
+	usec_t due = is_forced || !reloader->catalogue ? 0 : confirmed_at(path, changed);
+
+	if (due > clock_now()) {
+		swap(slot, &other);
+		rule_path_read_at(&path->source, due);
+		return;
+	}
+	free(TAKE(path->doubted_losses));
+	adopt(reloader, TAKE(changed));
 }
 
 void reloader_start(struct reloader *reloader, struct event_base *loop)
 {
-	dirwatch_init(&reloader->watch, true);
-	if (reloader->watch.fd >= 0)
-		reloader->changes =
-			listener_new(loop, reloader->watch.fd, EV_READ, on_changes, reloader);
-	reloader->timer = timer_new(loop, on_timer, reloader);
-	reloader_reload(reloader);
+	const struct rule_sources *sources = reloader->sources;
+
+	reloader->restored = last_good_open(&reloader->last_good, reloader->workers);
+	reloader->paths = xcalloc(sources->paths.count * sizeof(*reloader->paths));
+	for (size_t i = 0; i < sources->paths.count; i++) {
+		struct followed_path *path = &reloader->paths[i];
+		const char *name = sources->paths.items[i];
+		struct rule_listing *slot = slot_for(reloader, name);
+
+		/* A helper has none of our descriptors, and a pipe can be read only once. */
+		if (disk_is_descriptor(name)) {
+			rule_listing_clear(slot);
+			*slot = disk_read(name, false);
+			continue;
+		}
+		path->reloader = reloader;
+		path->source = (struct rule_path){ name, sources->optional, reloader->workers,
+						   on_listing, path };
+		rule_path_start(&path->source, loop);
+	}
+	if (has_every_path_answered(reloader))
+		adopt(reloader, build(reloader));
+}
+
+void reloader_reload(struct reloader *reloader)
+{
+	for (size_t i = 0; i < reloader->sources->paths.count; i++)
+		if (reloader->paths[i].reloader)
+			rule_path_force(&reloader->paths[i].source);
+}
+
+void reloader_set_listing(struct reloader *reloader, struct rule_listing *listing)
+{
+	struct rule_listing *slot = slot_for(reloader, listing->name);
+	bool has_changed = !rule_listing_equal(slot, listing);
+
+	swap(slot, listing);
+	rule_listing_clear(listing);
+	if (has_changed && reloader->catalogue)
+		adopt(reloader, build(reloader));
+}
+
+void reloader_recall(struct reloader *reloader, const struct state *state)
+{
+	struct catalogue *catalogue = reloader->catalogue;
+	CLEANUP(strmap_clear) struct strmap remembered = {};
+	bool is_news = false;
+
+	if (!catalogue->ruleset.broken.count)
+		return;
+	state_list_rule_files(state, &remembered);
+	FOREACH(rule, remembered) {
+		if (strmap_has(&catalogue->incumbents, rule->key))
+			continue;
+		strmap_set(&catalogue->incumbents, rule->key, rule->value);
+		FOREACH(broken, catalogue->ruleset.broken)
+			is_news |= VECTOR_FIND(broken->names, rule->key) != NULL;
+	}
+	if (!is_news)
+		return;
+	reloader->is_recalling = true;
+	adopt(reloader, build(reloader));
+	reloader->is_recalling = false;
 }
 
 void reloader_clear(struct reloader *reloader)
 {
-	if (!reloader->timer)
-		return;
-	event_clear(&reloader->changes);
-	event_clear(&reloader->timer);
-	dirwatch_clear(&reloader->watch);
-	catalogue_freep(&reloader->doubted);
+	for (size_t i = 0; reloader->paths && i < reloader->sources->paths.count; i++) {
+		if (reloader->paths[i].reloader)
+			rule_path_clear(&reloader->paths[i].source);
+		free(reloader->paths[i].doubted_losses);
+	}
+	free(reloader->paths);
+	FOREACH(listing, reloader->listings)
+		rule_listing_clear(listing);
+	free(reloader->listings.items);
+	last_good_clear(&reloader->last_good);
+	catalogue_freep(&reloader->restored);
 	catalogue_freep(&reloader->catalogue);
 }

@@ -54,10 +54,14 @@ static void bid_for_published(struct auction *auction, size_t rule)
 	if (standing->stance != STANCE_PUBLISH || auction->goal->roles[rule] != ROLE_ACTIVE ||
 	    auction->ruleset->rules.items[rule].dry_run)
 		return;
-	FOREACH(output, standing->outputs)
-		if (output->kind == auction->kind)
+	FOREACH(output, standing->outputs) {
+		const struct claim claim = { .key = output->key, .kind = output->kind };
+		const char *shown = shown_value(auction, output->key);
+
+		if (output->kind == auction->kind && !standing_keeps(standing, &claim, shown))
 			place(auction, (struct output_goal){ output->key, INTENT_SET, output->value,
 							     GROUND_RULE, rule });
+	}
 }
 
 static void bid_for_skip_mark(struct auction *auction, size_t index)

@@ -1,336 +1,244 @@
 #include "decide/explain.h"
 
-#define MAX_DEVICES_NAMED 4
+#include "decide/wording.h"
 
-static void describe_list(struct buffer *out, const char *title, const char *joint,
-			  const struct strv *values)
+static char *describe_age(long long milliseconds)
 {
-	if (!values->count)
-		return;
+	long long seconds = llabs(milliseconds) / 1000;
+	const char *direction = milliseconds < 0 ? "from now" : "ago";
 
-	AUTO_FREE char *joined = strv_join(values, "|");
-
-	buffer_separate(out, ", ");
-	buffer_printf(out, "%s%s%s", title, joint, *joined ? joined : "\"\"");
+	if (seconds < 120)
+		return xasprintf("%lld s %s", seconds, direction);
+	if (seconds < 120LL * 60)
+		return xasprintf("%lld min %s", seconds / 60, direction);
+	return xasprintf("%lld h %s", seconds / 3600, direction);
 }
 
-static void describe_expectations(struct buffer *out, const struct expectations *expectations)
+static void explain_path(struct explanation *out, const struct check *check,
+			 const struct scope *scope)
 {
-	FOREACH(expectation, *expectations)
-		describe_list(out, expectation->name, "=", &expectation->values);
+	const struct term *term = check->terms.items;
+	struct instance absent;
+	const struct specimen specimen = { scope, term, scope_named(scope, term, &absent) };
+	const char *match = instance_property(specimen.instance, VALUE);
+	const char *age = instance_get(specimen.instance, PLACE_FINDING, PATH_AGE);
+	AUTO_FREE char *when = age ? describe_age(strtoll(age, NULL, 10)) : NULL;
+
+	buffer_printf(&out->found, "%s",
+		      text_or(match, out->truth == TRUTH_UNKNOWN ? "unknown" : "absent"));
+	if (when && term->tests.count > 1)
+		buffer_printf(&out->found, ", modified %s", when);
+
+	if (out->truth == TRUTH_UNKNOWN)
+		buffer_printf(&out->cause, "%s could not be read: %s", check->subject,
+			      doubt_about(&specimen, first_test_with(&specimen, TRUTH_UNKNOWN)));
+	else if (!match)
+		buffer_printf(&out->cause, "%s does not exist", check->subject);
+	else if (out->truth == TRUTH_NO)
+		buffer_printf(&out->cause, "%s was last modified %s; expected: %s", match,
+			      text_or(when, "at no known time"), check->expected.text);
 }
 
-static void describe_reading(struct buffer *out, const char *name, struct reading reading)
+static void explain_needs(struct explanation *out, const struct check *check,
+			  const struct scope *scope)
 {
-	buffer_separate(out, ", ");
-	if (reading.error)
-		buffer_printf(out, "%s unknown (%s)", name, reading.error);
-	else if (!reading.value)
-		buffer_printf(out, "no %s", name);
-	else
-		buffer_printf(out, "%s=%s", name, *reading.value ? reading.value : "\"\"");
-}
+	struct instance absent;
+	const struct instance *rule = scope_named(scope, check->terms.items, &absent);
+	const char *state = out->truth == TRUTH_NO ? "not ready" : "unknown";
+	const char *cause =
+		text_or(rule->doubt.cause, instance_get(rule, PLACE_FINDING, RULE_CAUSE));
 
-static void describe_found(struct buffer *out, const struct expectation *expectation,
-			   const struct readings *readings)
-{
-	size_t length = out->length;
-	struct reading itself = readings_get(readings, expectation->name);
-
-	FOREACH(stored, readings->values)
-		if (expectation_covers(expectation, stored))
-			describe_reading(out, stored->key,
-					 (struct reading){ .value = stored->value });
-	if (out->length == length || itself.error)
-		describe_reading(out, expectation->name, itself);
-}
-
-/* Goes on from "module X" or a device's name. */
-static void blame_expectation(struct buffer *cause, const struct expectations *expectations,
-			      const struct readings *readings)
-{
-	enum truth truth = expectations_hold(expectations, readings);
-
-	FOREACH(expectation, *expectations) {
-		if (expectation_holds(expectation, readings) != truth)
-			continue;
-
-		CLEANUP(buffer_clear) struct buffer found = {};
-		AUTO_FREE char *values = strv_join(&expectation->values, " or ");
-
-		describe_found(&found, expectation, readings);
-		buffer_printf(cause, " has %s; expected %s", found.text, *values ? values : "\"\"");
-		return;
-	}
-}
-
-static const char *absence_of(const struct module_fact *module)
-{
-	static const char *const by_file[] = {
-		[MODULE_FILE_UNCHECKED] = "is not loaded",
-		[MODULE_FILE_MISSING] = "is not loaded, and not installed for this kernel",
-		[MODULE_FILE_INSTALLED] = "is installed but not loaded",
-		[MODULE_FILE_BLACKLISTED] = "is blacklisted and not loaded",
-	};
-
-	return module->state == MODULE_ABSENT ? by_file[module->file]
-					      : "is being loaded or unloaded";
-}
-
-static void explain_module(struct explanation *out, const struct module_check *check,
-			   const struct facts *facts)
-{
-	const struct module_fact *module = facts_module(facts, check->name);
-
-	buffer_printf(&out->expected, "%s", check->loaded ? "loaded" : "not loaded");
-	if (check->version)
-		buffer_printf(&out->expected, ", version %s", check->version);
-	describe_expectations(&out->expected, &check->parameters);
-
-	buffer_printf(&out->found, "%s", module_state_names[module->state]);
-	if (module->version)
-		buffer_printf(&out->found, ", version %s", module->version);
-	if (module_is_present(module))
-		FOREACH(parameter, check->parameters)
-			describe_found(&out->found, parameter, &module->parameters);
-
-	if (out->truth == TRUTH_YES)
-		return;
-	buffer_printf(&out->cause, "module %s", check->name);
-	if (module->state == MODULE_UNKNOWN)
-		buffer_printf(&out->cause, " could not be read: %s",
-			      text_or(module->error, text_or(facts->modules_error, NOT_RECORDED)));
-	else if (!check->loaded)
-		buffer_printf(&out->cause, " is %s, and must not be",
-			      module->state == MODULE_LIVE ? "loaded" : "built in");
-	else if (!module_is_present(module))
-		buffer_printf(&out->cause, " %s", absence_of(module));
-	else if (!version_is_accepted(check, module->version))
-		buffer_printf(&out->cause, " reports %s version%s%s; expected %s",
-			      module->version ? "the running" : "no", module->version ? " " : "",
-			      text_or(module->version, ""), check->version);
-	else
-		blame_expectation(&out->cause, &check->parameters, &module->parameters);
-}
-
-static void blame_driver(struct buffer *cause, const struct device_check *check,
-			 const struct device_fact *device, const struct facts *facts)
-{
-	AUTO_FREE char *wanted = strv_join(&check->drivers, " or ");
-	AUTO_FREE char *bound = strv_join(&device->drivers, " and ");
-
-	if (device->drivers.count) {
-		buffer_printf(cause, " is bound to %s, not %s", bound, wanted);
-		return;
-	}
-	buffer_printf(cause, " has no driver");
-	FOREACH(name, device->claimants) {
-		const struct module_fact *module = facts_module(facts, *name);
-		const char *state = "is not loaded";
-
-		if (module_is_present(module))
-			state = "is loaded, so it was unbound or its probe failed (see dmesg)";
-		else if (module->file == MODULE_FILE_BLACKLISTED)
-			state = "is blacklisted";
-		buffer_printf(cause, "; %s claims it and %s", *name, state);
-	}
-}
-
-static void blame_device(struct buffer *cause, const struct device_check *check,
-			 const struct device_fact *device, const struct facts *facts)
-{
-	buffer_printf(cause, "%s", device->name);
-	if (device->vendor && device->device)
-		buffer_printf(cause, " (%s:%s)", device->vendor, device->device);
-	if (device_has_driver(check, device))
-		blame_expectation(cause, &check->attributes, &device->attributes);
-	else
-		blame_driver(cause, check, device, facts);
-}
-
-static void describe_hardware(struct buffer *out, const struct device_check *check)
-{
-	describe_list(out, "name", " ", &check->names);
-	describe_list(out, "devtype", " ", &check->devtypes);
-	describe_list(out, "vendor", " ", &check->vendors);
-	describe_list(out, "device", " ", &check->devices);
-	describe_list(out, "class", " ", &check->classes);
-	describe_list(out, "sriov", " ", &check->sriov);
-}
-
-/* NULL, with the explanation complete, if the subsystem could not be read. */
-static const struct bus_fact *readable_bus(struct explanation *out, const char *subsystem,
-					   const struct facts *facts)
-{
-	const struct bus_fact *bus = VECTOR_FIND(facts->buses, subsystem);
-
-	if (bus && !bus->error)
-		return bus;
-	buffer_printf(&out->found, "unknown");
-	buffer_printf(&out->cause, "%s devices could not be read: %s", subsystem,
-		      bus ? bus->error : NOT_RECORDED);
-	return NULL;
-}
-
-static void explain_devices(struct explanation *out, const struct device_check *check,
-			    const struct facts *facts, size_t count)
-{
-	buffer_printf(&out->expected, "at least %zu", check->min);
-	describe_hardware(&out->expected, check);
-	describe_list(&out->expected, "driver", " ", &check->drivers);
-	describe_expectations(&out->expected, &check->attributes);
-
-	const struct bus_fact *bus = readable_bus(out, check->subsystem, facts);
-
-	if (!bus)
-		return;
-
-	CLEANUP(candidates_clear) struct candidates candidates = candidates_find(check, bus);
-	CLEANUP(buffer_clear) struct buffer hardware = {};
-	size_t named = 0;
-
-	describe_hardware(&hardware, check);
-	buffer_printf(&out->found, "%zu", count);
-	FOREACH(device, candidates) {
-		enum truth truth = device_matches(check, *device);
-
-		/* With no hardware named, a device of another driver is just another device. */
-		if (!hardware.length && !device_has_driver(check, *device))
-			continue;
-		if (truth == TRUTH_YES && named++ <= MAX_DEVICES_NAMED)
-			buffer_printf(&out->found, "%s %s", named == 1 ? ":" : ",",
-				      named > MAX_DEVICES_NAMED ? "..." : (*device)->name);
-		else if (truth != TRUTH_YES && truth >= out->truth && !out->cause.length)
-			blame_device(&out->cause, check, *device, facts);
-	}
-	if (out->truth == TRUTH_NO && count && out->cause.length)
-		buffer_printf(&out->cause, "; only %zu of %zu match", count, check->min);
-	if (out->truth == TRUTH_YES || out->cause.length)
-		return;
-
-	if (!hardware.length)
-		describe_list(&hardware, "driver", " ", &check->drivers);
-	if (count)
-		buffer_printf(&out->cause, "only %zu of %zu %s devices", count, check->min,
-			      check->subsystem);
-	else
-		buffer_printf(&out->cause, "no %s device", check->subsystem);
-	if (hardware.length)
-		buffer_printf(&out->cause, " with %s", hardware.text);
-}
-
-static void explain_path(struct explanation *out, const char *pattern, const struct facts *facts)
-{
-	struct reading match = readings_get(&facts->paths, pattern);
-
-	buffer_printf(&out->expected, "exists");
-	buffer_printf(&out->found, "%s", match.error ? "unknown" : text_or(match.value, "absent"));
-	if (match.error)
-		buffer_printf(&out->cause, "%s could not be read: %s", pattern, match.error);
-	else if (!match.value)
-		buffer_printf(&out->cause, "%s does not exist", pattern);
-}
-
-static void explain_feature(struct explanation *out, const struct feature_check *check,
-			    const struct scope *scope, size_t count)
-{
-	const struct feature *feature = check->feature;
-
-	FOREACH(expression, check->expressions)
-		expression_describe(expression, &out->expected);
-	FOREACH(expression, check->name)
-		expression_describe(expression, &out->expected);
-	if (!out->expected.length)
-		buffer_printf(&out->expected, "anything");
-
-	if (feature->subsystem) {
-		if (!readable_bus(out, feature->subsystem, scope->facts))
-			return;
-		buffer_printf(&out->found, "%zu matching", count);
-	} else {
-		FOREACH(expression, check->expressions) {
-			struct reading reading = feature_read(feature, expression->key, scope);
-
-			if (reading.value && feature->uses == FACT_MODULES)
-				reading.value = "present";
-			describe_reading(&out->found, expression->key, reading);
-		}
-	}
-	if (!out->found.length)
-		buffer_printf(&out->found, "%s matching name",
-			      out->truth == TRUTH_YES ? "a" : "no");
+	buffer_printf(&out->found, "%s", out->truth == TRUTH_YES ? "ready" : state);
 	if (out->truth != TRUTH_YES)
-		buffer_printf(&out->cause, "%s needs %s; found %s", feature->name,
-			      out->expected.text, out->found.text);
+		buffer_printf(&out->cause, "it needs rule %s, which is %s: %s", check->subject,
+			      state, cause);
+}
+
+/* Of a term that is about one named value, or about whether one with some name exists. */
+static void describe_value(struct buffer *out, const struct term *term, const struct scope *scope,
+			   const char *title)
+{
+	static const struct expression value = { VALUE };
+	struct instance absent;
+	struct reading stand_in;
+	const struct instance *instance = scope_named(scope, term, &absent);
+
+	if (!text_equal(term->set, SET_MODULES) || instance->doubt.cause) {
+		describe_reading(out, title, scope_read(scope, term, instance, &value, &stand_in));
+		return;
+	}
+	buffer_separate(out, ", ");
+	buffer_printf(out, "%s=%s", title,
+		      text_or(instance_property(instance, MODULE_STATE), MODULE_ABSENT));
+}
+
+/* Why a term that is about any instance is unknown. */
+static const char *first_doubt(const struct term *term, const struct scope *scope)
+{
+	CLEANUP(instances_forget) struct instances candidates = {};
+	const char *cause = scope_listing_doubt(scope, term).cause;
+
+	scope_candidates(scope, term, &candidates);
+	FOREACH(instance, candidates) {
+		const struct specimen specimen = { scope, term, *instance };
+		const struct expression *test = first_test_with(&specimen, TRUTH_UNKNOWN);
+
+		if (!cause)
+			cause = (*instance)->doubt.cause;
+		if (!cause && test && !test->of_name)
+			cause = doubt_about(&specimen, test);
+	}
+	return text_or(cause, "a regular expression took too many steps");
+}
+
+static void describe_term(struct buffer *out, const struct term *term, const struct scope *scope)
+{
+	CLEANUP(match_clear) struct match match = term_match(term, scope);
+
+	if (term->name) {
+		bool is_release =
+			text_equal(term->set, SET_KERNEL_VERSION) && text_equal(term->name, "full");
+
+		describe_value(out, term, scope, is_release ? "version" : term->name);
+		return;
+	}
+	buffer_separate(out, ", ");
+	if (match.truth == TRUTH_UNKNOWN)
+		buffer_printf(out, "unknown (%s)", first_doubt(term, scope));
+	else
+		buffer_printf(out, "%zu matching", match.matched.count);
+}
+
+static void explain_feature(struct explanation *out, const struct check *check,
+			    const struct scope *scope)
+{
+	FOREACH(term, check->terms)
+		describe_term(&out->found, term, scope);
+	if (!out->found.length)
+		buffer_printf(&out->found, "anything");
+	if (out->truth != TRUTH_YES)
+		buffer_printf(&out->cause, "%s needs %s; found %s", check->subject,
+			      check->expected.text, out->found.text);
+}
+
+static void describe_kernel_term(struct buffer *out, const struct term *term,
+				 const struct scope *scope, const struct match *match)
+{
+	if (term->name || match->truth == TRUTH_UNKNOWN) {
+		describe_term(out, term, scope);
+		return;
+	}
+	buffer_separate(out, ", ");
+	if (match->matched.count)
+		buffer_printf(out, "%s", match->matched.items[0]->name);
+	else
+		buffer_printf(out, "no %s", term->tests.items->values.items[0]);
+}
+
+static void explain_kernel(struct explanation *out, const struct check *check,
+			   const struct scope *scope)
+{
+	FOREACH(term, check->terms) {
+		CLEANUP(match_clear) struct match match = term_match(term, scope);
+		CLEANUP(buffer_clear) struct buffer found = {};
+		AUTO_FREE char *expected = strv_join(&term->tests.items->values, " or ");
+
+		describe_kernel_term(&found, term, scope, &match);
+		buffer_separate(&out->found, ", ");
+		buffer_printf(&out->found, "%s", found.text);
+		if (match.truth == TRUTH_YES || match.truth != out->truth || out->cause.length)
+			continue;
+		if (term->name)
+			buffer_printf(&out->cause, "the kernel has %s; expected %s", found.text,
+				      expected);
+		else if (match.truth == TRUTH_NO)
+			buffer_printf(&out->cause, "the kernel was not booted with %s", expected);
+		else
+			buffer_printf(&out->cause, "the kernel's command line is %s", found.text);
+	}
 }
 
 struct explanation check_explain(const struct check *check, const struct scope *scope)
 {
-	struct outcome outcome = check_evaluate(check, scope);
-	struct explanation out = {};
+	static const struct {
+		const char *name;
+		void (*explain)(struct explanation *out, const struct check *check,
+				const struct scope *scope);
+	} kinds[] = {
+		[CHECK_MODULE] = { "module", explain_module },
+		[CHECK_DEVICE] = { "device", explain_devices },
+		[CHECK_PATH] = { "path", explain_path },
+		[CHECK_KERNEL] = { "kernel", explain_kernel },
+		[CHECK_NEEDS] = { "rule", explain_needs },
+		[CHECK_FEATURE] = { "feature", explain_feature },
+	};
+	struct explanation out = { check_holds(check, scope), kinds[check->kind].name };
 
-	switch (check->kind) {
-	case CHECK_MODULE:
-		out = (struct explanation){ outcome.truth, "module", check->module.name };
-		explain_module(&out, &check->module, scope->facts);
-		break;
-	case CHECK_DEVICE:
-		out = (struct explanation){ outcome.truth, "device", check->device.subsystem };
-		explain_devices(&out, &check->device, scope->facts, outcome.count);
-		break;
-	case CHECK_PATH:
-		out = (struct explanation){ outcome.truth, "path", check->path };
-		explain_path(&out, check->path, scope->facts);
-		break;
-	case CHECK_FEATURE:
-		out = (struct explanation){ outcome.truth, "feature",
-					    check->feature.feature->name };
-		explain_feature(&out, &check->feature, scope, outcome.count);
-		break;
-	}
+	kinds[check->kind].explain(&out, check, scope);
 	return out;
 }
 
 void explanation_clear(struct explanation *explanation)
 {
-	buffer_clear(&explanation->expected);
 	buffer_clear(&explanation->found);
 	buffer_clear(&explanation->cause);
 }
 
-/* Adds the cause of the first check that gives the branch this truth. */
-static void blame_branch(struct buffer *out, const struct rule *rule, unsigned branch,
-			 enum truth truth, const struct scope *scope)
+/* Adds the cause of the first check that gives the list this truth. */
+static void blame_checks(struct buffer *out, const struct checks *checks, enum truth truth,
+			 const struct scope *scope)
 {
-	if (branch_evaluate(rule, branch, scope).truth != truth)
+	if (checks_hold(checks, scope) != truth)
 		return;
-	FOREACH(check, rule->checks) {
-		if (check->branch != branch)
+	FOREACH(check, *checks) {
+		if (check_holds(check, scope) != truth)
 			continue;
 
 		CLEANUP(explanation_clear)
 		struct explanation explanation = check_explain(check, scope);
 
-		if (explanation.truth == truth && explanation.cause.length) {
-			buffer_separate(out, "; ");
-			buffer_printf(out, "%s", explanation.cause.text);
+		/* One device may be what stands in the way of several branches. */
+		if (out->length && strstr(out->text, explanation.cause.text))
 			return;
-		}
+		buffer_separate(out, "; ");
+		buffer_printf(out, "%s", explanation.cause.text);
+		return;
 	}
 }
 
-char *rule_explain(const struct rule *rule, enum truth truth, const struct scope *scope)
+/* If only the branches are at fault, it gives the cause of each, or else of just the first. */
+static char *blame_clause(const struct clause *clause, enum truth truth, const struct scope *scope,
+			  bool is_brief)
 {
 	struct buffer out = {};
 
+	blame_checks(&out, &clause->all, truth, scope);
+	if (out.length)
+		return buffer_take(&out);
+	FOREACH(branch, clause->branches)
+		if (!is_brief || !out.length)
+			blame_checks(&out, branch, truth, scope);
+	return buffer_take(&out);
+}
+
+char *rule_explain(const struct rule *rule, const struct verdict *verdict,
+		   const struct scope *scope)
+{
 	if (rule->unsupported)
 		return xstrdup(rule->unsupported);
 
-	blame_branch(&out, rule, 0, truth, scope);
-	if (!out.length)
-		for (unsigned branch = 1; branch <= rule->branches; branch++)
-			blame_branch(&out, rule, branch, truth, scope);
-	if (!out.length && truth == TRUTH_UNKNOWN)
-		buffer_printf(&out, "the value of one of its labels could not be read");
-	return buffer_take(&out);
+	bool blames_when = rule->has_when && verdict->applies == verdict->truth;
+	const struct clause *clause = blames_when ? &rule->when : &rule->checks;
+	AUTO_FREE char *cause = blame_clause(clause, verdict->truth, scope, blames_when);
+
+	if (!*cause && verdict->pending)
+		return xstrdup("its facts are being read");
+	if (!*cause)
+		return xstrdup("the value of one of its labels could not be read");
+	if (!blames_when)
+		return TAKE(cause);
+	return xasprintf("%s: %s",
+			 verdict->applies == TRUTH_NO ? "it does not concern this machine"
+						      : "it may not concern this machine",
+			 cause);
 }

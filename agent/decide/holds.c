@@ -1,5 +1,7 @@
 #include "decide/holds.h"
 
+#include "decide/bids.h"
+
 #include "base/label.h"
 #include "rules/listing.h"
 
@@ -101,6 +103,17 @@ static bool may_have_come_from(const struct goal *goal, const struct broken_file
 	return mentions(broken, output->key);
 }
 
+/* Whether the Node shows a value that the winning rule never gives. */
+static bool is_anothers_value(const struct goal *goal, enum output_kind kind,
+			      const struct output_goal *output)
+{
+	const struct claim *claim =
+		bids_find_claim(goal->damper->ruleset, kind, output->key, output->rule);
+	const char *shown = node_value(goal->node, kind, output->key);
+
+	return claim && claim->value && !output_values_equal(kind, claim->value, shown);
+}
+
 static bool came_from(const struct goal *goal, const struct broken_file *broken,
 		      enum output_kind kind, const struct output_goal *output)
 {
@@ -111,8 +124,9 @@ static bool came_from(const struct goal *goal, const struct broken_file *broken,
 		return may_have_come_from(goal, broken, kind, output);
 	if (source_has_file(broken->path, owned->file))
 		return broken->damage != DAMAGE_SOME_RULES || mentions(broken, output->key);
+	/* The state can be one write behind the labels, since no label waits for it. */
 	if (is_in_force(goal->damper->ruleset, owned->file) && output->rule != NO_RULE)
-		return false;
+		return is_anothers_value(goal, kind, output) && mentions(broken, output->key);
 	/* Its rule has left its file, and may have moved to this one. */
 	return output->intent != INTENT_SET && mentions(broken, output->key);
 }

@@ -136,6 +136,13 @@ void state_list_rule_files(const struct state *state, struct strmap *files_by_ru
 			strmap_set(files_by_rule, label->key + strlen(LABEL_PREFIX), label->file);
 }
 
+const struct strmap *state_latches_of_boot(const struct state *state, const char *boot_id)
+{
+	static const struct strmap none;
+
+	return boot_id && text_equal(boot_id, state->boot_id) ? &state->latches : &none;
+}
+
 bool state_is_empty(const struct state *state)
 {
 	FOREACH_OUTPUT_KIND(kind)

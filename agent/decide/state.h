@@ -48,6 +48,9 @@ void state_trim(struct state *state);
 /* Adds the file of each rule that has a label of its own name. */
 void state_list_rule_files(const struct state *state, struct strmap *files_by_rule);
 
+/* Its latches if they were set in this boot, or else none. */
+const struct strmap *state_latches_of_boot(const struct state *state, const char *boot_id);
+
 bool state_is_empty(const struct state *state);
 bool state_equal(const struct state *a, const struct state *b);
 struct state state_copy(const struct state *state);

@@ -1,179 +1,74 @@
 #include "decide/verdict.h"
 
-#include "base/label.h"
+#include "decide/yields.h"
 
-struct outcome check_evaluate(const struct check *check, const struct scope *scope)
+static void clear_outputs(struct verdict *verdict)
 {
-	switch (check->kind) {
-	case CHECK_MODULE:
-		return module_check_evaluate(&check->module, scope->facts);
-	case CHECK_DEVICE:
-		return device_check_evaluate(&check->device, scope->facts);
-	case CHECK_PATH:
-		return path_check_evaluate(check->path, scope->facts);
-	default:
-		return feature_check_evaluate(&check->feature, scope);
-	}
+	outputs_clear(&verdict->outputs);
+	strmap_clear(&verdict->vars);
+	free(TAKE(verdict->version));
+	FOREACH(doubt, verdict->doubts)
+		free(doubt->key);
+	free(TAKE(verdict->doubts.items));
+	verdict->doubts.count = 0;
+	strv_clear(&verdict->notes);
 }
 
-/* Once a part is false for a reason that sends events, polling the others is pointless. */
-static bool is_firmly_false(struct outcome outcome)
+static bool waits_for_a_read(const struct verdict *verdict)
 {
-	return outcome.truth == TRUTH_NO && !outcome.polled;
+	bool is_settled = verdict->truth == TRUTH_NO && verdict->applies != TRUTH_UNKNOWN;
+
+	FOREACH(poll, verdict->polls)
+		if (poll->pending)
+			return !is_settled;
+	return false;
 }
 
-static struct outcome both(struct outcome a, struct outcome b)
+struct verdict rule_evaluate(const struct rule *rule, const struct scope *given, bool has_applied)
 {
-	if (is_firmly_false(a) || is_firmly_false(b))
-		return (struct outcome){ .truth = TRUTH_NO };
-	return (struct outcome){ .truth = truth_and(a.truth, b.truth),
-				 .polled = a.polled | b.polled };
-}
-
-struct outcome branch_evaluate(const struct rule *rule, unsigned branch, const struct scope *scope)
-{
-	struct outcome all = { .truth = TRUTH_YES };
-
-	FOREACH(check, rule->checks)
-		if (check->branch == branch && !is_firmly_false(all))
-			all = both(all, check_evaluate(check, scope));
-	return all;
-}
-
-/*
- * Also tells the first branch that holds, which lends the rule its version and count. There is
- * none if an earlier branch is unknown.
- */
-static struct outcome any_branch(const struct rule *rule, const struct scope *scope,
-				 unsigned *chosen)
-{
-	struct outcome any = { .truth = truth_of(!rule->branches) };
-
-	for (unsigned branch = 1; branch <= rule->branches; branch++) {
-		struct outcome outcome = branch_evaluate(rule, branch, scope);
-
-		if (outcome.truth == TRUTH_YES && any.truth == TRUTH_NO)
-			*chosen = branch;
-		any.truth = truth_or(any.truth, outcome.truth);
-		any.polled |= outcome.polled;
-		if (outcome.truth == TRUTH_YES && !outcome.polled)
-			break;
-	}
-	return any;
-}
-
-static const struct check *first_check(const struct rule *rule, enum check_kind kind,
-				       unsigned branch)
-{
-	FOREACH(check, rule->checks) {
-		/* A module that must be absent has no version to lend. */
-		if (check->kind == CHECK_MODULE && !check->module.loaded)
-			continue;
-		if (check->kind == kind && (!check->branch || check->branch == branch))
-			return check;
-	}
-	return NULL;
-}
-
-static void set_own_label(struct strmap *labels, const struct rule *rule, const char *suffix,
-			  const char *raw)
-{
-	AUTO_FREE char *key = label_key_for(rule->name, suffix);
-	AUTO_FREE char *value = label_value_from(raw);
-
-	if (*value)
-		strmap_set(labels, key, value);
-}
-
-static void add_own_labels(struct strmap *labels, const struct rule *rule, unsigned branch,
-			   const struct scope *scope)
-{
-	const struct check *module = first_check(rule, CHECK_MODULE, branch);
-	const struct check *device = first_check(rule, CHECK_DEVICE, branch);
-
-	set_own_label(labels, rule, "", LABEL_READY);
-	if (module)
-		set_own_label(
-			labels, rule, SUFFIX_VERSION,
-			text_or(facts_module(scope->facts, module->module.name)->version, ""));
-	if (device) {
-		AUTO_FREE char *count = xasprintf("%zu", check_evaluate(device, scope).count);
-
-		set_own_label(labels, rule, SUFFIX_COUNT, count);
-	}
-}
-
-/* False if a value refers to a fact that could not be read. */
-static bool add_named_labels(struct strmap *labels, const struct rule *rule,
-			     const struct scope *scope)
-{
-	FOREACH(label, rule->labels) {
-		const char *element;
-		const struct feature *feature = feature_of_reference(label->value, &element);
-		struct reading reading = feature ? feature_read(feature, element, scope)
-						 : (struct reading){ .value = label->value };
-
-		if (reading.error)
-			return false;
-		if (reading.value) {
-			AUTO_FREE char *value = label_value_from(reading.value);
-
-			strmap_set(labels, label->key, value);
-		}
-	}
-	return true;
-}
-
-struct verdict rule_evaluate(const struct rule *rule, const struct scope *scope)
-{
-	unsigned branch = 0;
+	struct verdict verdict = { TRUTH_NO, TRUTH_YES };
+	const struct scope scope = { given->facts, given->derived, &verdict.polls };
+	struct outcome outcome = { TRUTH_NO };
 
 	if (rule->unsupported)
-		return (struct verdict){ .truth = TRUTH_NO };
-
-	struct outcome outcome = branch_evaluate(rule, 0, scope);
-
-	if (!is_firmly_false(outcome))
-		outcome = both(outcome, any_branch(rule, scope, &branch));
-
-	struct verdict verdict = { .truth = outcome.truth,
-				   .applies = TRUTH_YES,
-				   .polled = outcome.polled };
-
-	if (verdict.truth != TRUTH_YES)
 		return verdict;
-	if (!add_named_labels(&verdict.labels, rule, scope)) {
-		strmap_clear(&verdict.labels);
+	if (rule->has_when && !has_applied)
+		verdict.applies = clause_evaluate(&rule->when, &scope).truth;
+	/* Having held once, `when` holds for good. */
+	if (verdict.applies == TRUTH_YES)
+		polls_truncate(&verdict.polls, 0);
+	if (verdict.applies != TRUTH_NO)
+		outcome = clause_evaluate(&rule->checks, &scope);
+	verdict.truth = truth_and(verdict.applies, outcome.truth);
+
+	if (verdict.truth == TRUTH_YES && !yields_evaluate(rule, &outcome, &scope, &verdict)) {
+		clear_outputs(&verdict);
 		verdict.truth = TRUTH_UNKNOWN;
-	} else if (!rule->object) {
-		add_own_labels(&verdict.labels, rule, branch, scope);
-		verdict.in_doubt = rule->branches && !branch;
 	}
+	verdict.pending = waits_for_a_read(&verdict);
 	return verdict;
 }
 
-struct scope scope_begin(const struct facts *facts)
+struct verdict verdict_copy(const struct verdict *verdict)
 {
-	struct scope scope = { .facts = facts };
+	struct verdict copy = { verdict->truth, verdict->applies, verdict->pending };
 
-	strmap_set(&scope.matched.values, "*", NULL);
-	return scope;
-}
+	outputs_merge(&copy.outputs, &verdict->outputs);
+	strmap_merge(&copy.vars, &verdict->vars);
+	copy.version = xstrdup(verdict->version);
+	FOREACH(doubt, verdict->doubts) {
+		struct doubted *added = VECTOR_PUSH(copy.doubts);
 
-void scope_pass(struct scope *scope, const struct rule *rule, enum truth truth)
-{
-	FOREACH(output, rule->outputs) {
-		if (truth == TRUTH_UNKNOWN) {
-			strmap_set(&scope->matched.errors, output->key,
-				   "the rule that sets it is unknown");
-		} else if (truth == TRUTH_YES) {
-			strmap_set(&scope->matched.values, output->key, output->value);
-			strmap_remove(&scope->matched.errors, output->key);
-		}
+		*added = *doubt;
+		added->key = xstrdup(doubt->key);
 	}
+	FOREACH(note, verdict->notes)
+		strv_add(&copy.notes, *note);
+	return copy;
 }
 
-void scope_clear(struct scope *scope)
+void verdict_clear(struct verdict *verdict)
 {
-	readings_clear(&scope->matched);
+	clear_outputs(verdict);
+	polls_clear(&verdict->polls);
 }

@@ -1,22 +1,33 @@
-/* Whether a whole rule holds, and the labels that follow from it. A verdict owns its labels. */
+/* Whether a whole rule holds, and the outputs that follow. A verdict owns all that it holds. */
 #pragma once
 
-#include "decide/feature.h"
+#include "decide/clause.h"
+
+/* An output of a rule that holds, whose value a failed read leaves open. */
+struct doubted {
+	char *key;
+	enum output_kind kind;
+	bool is_count; /* then the true value is between these two */
+	size_t least, most;
+};
 
 struct verdict {
 	enum truth truth;
-	enum truth applies;   /* whether its `when` holds, or has held since boot */
-	unsigned polled;      /* the kinds of fact that could change it without sending an event */
-	struct strmap labels; /* empty unless it holds */
-	bool in_doubt; /* it holds, but a failed read hides which branch lends version and count */
+	enum truth applies; /* whether its `when` holds, or has held since boot */
+	bool pending;	    /* a read that is under way could still change it */
+	struct polls polls; /* what could change it with no event to say so */
+
+	/* The rest is empty unless it holds. */
+	struct outputs outputs;
+	struct strmap vars; /* for rule.matched */
+	char *version;	    /* of its first module, or NULL */
+	VECTOR(struct doubted) doubts;
+	struct strv notes; /* why an output is left out */
 };
 
-struct outcome check_evaluate(const struct check *check, const struct scope *scope);
-/* All checks of one branch of anyOf, or with branch 0, those outside it. */
-struct outcome branch_evaluate(const struct rule *rule, unsigned branch, const struct scope *scope);
-struct verdict rule_evaluate(const struct rule *rule, const struct scope *scope);
+/* `has_applied` says that the rule's `when` has already held. The scope's polls are not used. */
+struct verdict rule_evaluate(const struct rule *rule, const struct scope *scope, bool has_applied);
 
-/* A scope starts before the first rule, and then passes the rules in order. */
-struct scope scope_begin(const struct facts *facts);
-void scope_pass(struct scope *scope, const struct rule *rule, enum truth truth);
-void scope_clear(struct scope *scope);
+/* The copy has no polls, which borrow from the rule, and so it can outlive the rule. */
+struct verdict verdict_copy(const struct verdict *verdict);
+void verdict_clear(struct verdict *verdict);

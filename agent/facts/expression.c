@@ -3,6 +3,7 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <pcre2.h>
 #include <stdint.h>
 
@@ -26,24 +27,15 @@ const char *const operation_names[] = {
 	NULL,
 };
 
-static char *without_leading_zeros(const char *version)
+struct expression *expressions_add(struct expressions *list, enum place place, const char *key,
+				   enum operation operation)
 {
-	char *copy = xstrdup(version), *out = copy;
+	struct expression *expression = VECTOR_PUSH(*list);
 
-	for (const char *c = version; *c; c++)
-		if (*c != '0' || !isdigit((unsigned char)c[1]) ||
-		    (out > copy && isdigit((unsigned char)out[-1])))
-			*out++ = *c;
-	*out = '\0';
-	return copy;
-}
-
-int version_compare(const char *a, const char *b)
-{
-	AUTO_FREE char *x = without_leading_zeros(a);
-	AUTO_FREE char *y = without_leading_zeros(b);
-
-	return strverscmp(x, y);
+	expression->key = xstrdup(key);
+	expression->place = place;
+	expression->operation = operation;
+	return expression;
 }
 
 /* An integer, or major[.minor[.patch]] with any flavour after it ignored. */
@@ -51,6 +43,7 @@ static bool parse_ordered(const struct expression *expression, const char *text,
 {
 	if (!expression->as_version)
 		return text_to_integer(text, &parts[0]);
+	text = version_without_v(text);
 	if (!isdigit((unsigned char)*text))
 		return false;
 	for (size_t i = 0; i < 3 && isdigit((unsigned char)*text); i++) {
@@ -110,17 +103,52 @@ static char *check_bounds(const struct expression *expression, size_t count)
 	return NULL;
 }
 
+static char *compile_version(struct expression *expression)
+{
+	FOREACH(value, expression->values)
+		if (!bounds_parse(*value, VECTOR_PUSH(expression->comparisons)))
+			return xasprintf("cannot read the version \"%s\"; write it like "
+					 "\"535.104\", \"535.*\" or \">=535, <560\"",
+					 *value);
+	return NULL;
+}
+
+/* A value that is no comparison, such as "<none>", is still good as text. */
+static void compile_settings(struct expression *expression)
+{
+	FOREACH(value, expression->values) {
+		struct bounds bounds = {};
+
+		if (strspn(*value, "<>=!") && bounds_parse(*value, &bounds))
+			*VECTOR_PUSH(expression->comparisons) = bounds;
+		else
+			bounds_clear(&bounds);
+	}
+}
+
+static char *check_has_values(const struct expression *expression)
+{
+	if (expression->values.count)
+		return NULL;
+	return xasprintf("%s needs at least one value", operation_names[expression->operation]);
+}
+
+static char *check_has_no_values(const struct expression *expression)
+{
+	if (!expression->values.count)
+		return NULL;
+	return xasprintf("%s takes no values", operation_names[expression->operation]);
+}
+
 char *expression_prepare(struct expression *expression)
 {
-	const char *name = operation_names[expression->operation];
-
 	switch (expression->operation) {
 	case OP_IN:
 	case OP_NOT_IN:
+		return check_has_values(expression);
 	case OP_IN_REGEXP:
-		if (!expression->values.count)
-			return xasprintf("%s needs at least one value", name);
-		return expression->operation == OP_IN_REGEXP ? compile_patterns(expression) : NULL;
+		return expression->values.count ? compile_patterns(expression)
+						: check_has_values(expression);
 	case OP_GT:
 	case OP_GE:
 	case OP_LT:
@@ -129,74 +157,156 @@ char *expression_prepare(struct expression *expression)
 	case OP_GT_LT:
 	case OP_GE_LE:
 		return check_bounds(expression, 2);
-	default:
-		return expression->values.count ? xasprintf("%s takes no values", name) : NULL;
+	case OP_EXISTS:
+	case OP_DOES_NOT_EXIST:
+	case OP_IS_TRUE:
+	case OP_IS_FALSE:
+		return check_has_no_values(expression);
+	case OP_VERSION:
+		return compile_version(expression);
+	case OP_SETTING:
+		compile_settings(expression);
+		break;
+	case OP_PREFIX:
+	case OP_GLOB:
+	case OP_DRIVER:
+		break;
 	}
+	return NULL;
 }
 
-static bool matches_a_pattern(const struct expression *expression, const char *value)
+static enum truth matches_a_pattern(const struct expression *expression, const char *value)
 {
 	pcre2_match_data *data = must(pcre2_match_data_create(1, NULL));
 	pcre2_match_context *context = must(pcre2_match_context_create(NULL));
-	bool matched = false;
+	enum truth truth = TRUTH_NO;
 
 	pcre2_set_match_limit(context, MATCH_LIMIT);
-	FOREACH(pattern, expression->patterns)
-		matched = matched || pcre2_match(*pattern, (PCRE2_SPTR)value, PCRE2_ZERO_TERMINATED,
-						 0, 0, data, context) >= 0;
+	FOREACH(pattern, expression->patterns) {
+		int result = pcre2_match(*pattern, (PCRE2_SPTR)value, PCRE2_ZERO_TERMINATED, 0, 0,
+					 data, context);
+
+		if (result != PCRE2_ERROR_NOMATCH)
+			truth = result >= 0 ? TRUTH_YES : TRUTH_UNKNOWN;
+		if (truth == TRUTH_YES)
+			break;
+	}
 	pcre2_match_context_free(context);
 	pcre2_match_data_free(data);
-	return matched;
+	return truth;
 }
 
-static bool within_bounds(const struct expression *expression, const char *value)
+static bool is_within_bounds(const struct expression *expression, const char *value)
 {
-	const struct strv *bounds = &expression->values;
+	static const struct {
+		bool has_low, has_high, inclusive;
+	} ranges[] = {
+		[OP_GT] = { true, false, false },   [OP_GE] = { true, false, true },
+		[OP_LT] = { false, true, false },   [OP_LE] = { false, true, true },
+		[OP_GT_LT] = { true, true, false }, [OP_GE_LE] = { true, true, true },
+	};
+	const struct strv *limits = &expression->values;
+	bool inclusive = ranges[expression->operation].inclusive;
 	int low, high;
 
-	if (!compare(expression, value, bounds->items[0], &low) ||
-	    !compare(expression, value, bounds->items[bounds->count - 1], &high))
+	if (!compare(expression, value, limits->items[0], &low) ||
+	    !compare(expression, value, limits->items[limits->count - 1], &high))
 		return false;
-
-	switch (expression->operation) {
-	case OP_GT:
-		return low > 0;
-	case OP_GE:
-		return low >= 0;
-	case OP_LT:
-		return high < 0;
-	case OP_LE:
-		return high <= 0;
-	case OP_GT_LT:
-		return low > 0 && high < 0;
-	default:
-		return low >= 0 && high <= 0;
-	}
+	if (ranges[expression->operation].has_low && (inclusive ? low < 0 : low <= 0))
+		return false;
+	if (ranges[expression->operation].has_high && (inclusive ? high > 0 : high >= 0))
+		return false;
+	return true;
 }
 
-bool expression_holds(const struct expression *expression, const char *value)
+static bool matches_glob(const char *value, const char *pattern)
+{
+	/* Equality first, for values such as "[none] mq-deadline" that only look like globs. */
+	return text_equal(pattern, value) || fnmatch(pattern, value, 0) == 0;
+}
+
+/* People write the module's name, vfio_pci, for the driver vfio-pci, and the reverse. */
+static bool matches_driver(const char *driver, const char *pattern)
+{
+	AUTO_FREE char *dashes = text_replace(xstrdup(driver), '_', '-');
+	AUTO_FREE char *underscores = text_replace(xstrdup(driver), '-', '_');
+
+	return matches_glob(driver, pattern) || matches_glob(dashes, pattern) ||
+	       matches_glob(underscores, pattern);
+}
+
+/* The kernel shows a boolean as Y or N, however it was spelled when it was set. */
+static bool matches_boolean(const char *value, const char *spelling)
+{
+	bool wanted;
+
+	return text_to_bool(spelling, &wanted) && text_equal(value, wanted ? "Y" : "N");
+}
+
+static bool matches_any(const struct expression *expression, const char *value,
+			bool (*matches)(const char *value, const char *choice))
+{
+	FOREACH(choice, expression->values)
+		if (matches(value, *choice))
+			return true;
+	return false;
+}
+
+static bool is_accepted(const struct expression *expression, const char *value,
+			bool (*accepts)(const struct bounds *bounds, const char *value))
+{
+	FOREACH(bounds, expression->comparisons)
+		if (accepts(bounds, value))
+			return true;
+	return false;
+}
+
+static bool matches_setting(const struct expression *expression, const char *value)
+{
+	return matches_any(expression, value, matches_glob) ||
+	       matches_any(expression, value, matches_boolean) ||
+	       is_accepted(expression, value, bounds_accept_number);
+}
+
+enum truth expression_holds(const struct expression *expression, const char *value)
 {
 	if (!value)
-		return expression->operation == OP_DOES_NOT_EXIST;
+		return truth_of(expression->operation == OP_DOES_NOT_EXIST);
 
 	switch (expression->operation) {
 	case OP_IN:
-		return strv_contains(&expression->values, value);
+		return truth_of(strv_contains(&expression->values, value));
 	case OP_NOT_IN:
-		return !strv_contains(&expression->values, value);
+		return truth_of(!strv_contains(&expression->values, value));
 	case OP_EXISTS:
-		return true;
+		return TRUTH_YES;
 	case OP_DOES_NOT_EXIST:
-		return false;
+		break;
 	case OP_IN_REGEXP:
 		return matches_a_pattern(expression, value);
+	case OP_GT:
+	case OP_GE:
+	case OP_LT:
+	case OP_LE:
+	case OP_GT_LT:
+	case OP_GE_LE:
+		return truth_of(is_within_bounds(expression, value));
 	case OP_IS_TRUE:
-		return text_equal(value, "true");
+		return truth_of(text_equal(value, "true"));
 	case OP_IS_FALSE:
-		return text_equal(value, "false");
-	default:
-		return within_bounds(expression, value);
+		return truth_of(text_equal(value, "false"));
+	case OP_PREFIX:
+		return truth_of(matches_any(expression, value, text_starts_with));
+	case OP_GLOB:
+		return truth_of(matches_any(expression, value, matches_glob));
+	case OP_DRIVER:
+		return truth_of(matches_any(expression, value, matches_driver));
+	case OP_VERSION:
+		return truth_of(is_accepted(expression, value, bounds_accept_version));
+	case OP_SETTING:
+		return truth_of(matches_setting(expression, value));
 	}
+	return TRUTH_NO;
 }
 
 bool selector_matches(const struct expressions *selector, const struct strmap *labels)
@@ -204,20 +314,12 @@ bool selector_matches(const struct expressions *selector, const struct strmap *l
 	FOREACH(expression, *selector) {
 		const char *value = strmap_get(labels, expression->key);
 
-		if (!expression_holds(expression, value) &&
-		    (value || expression->operation != OP_NOT_IN))
+		if (!value && expression->operation == OP_NOT_IN)
+			continue;
+		if (expression_holds(expression, value) != TRUTH_YES)
 			return false;
 	}
 	return true;
-}
-
-void expression_describe(const struct expression *expression, struct buffer *out)
-{
-	buffer_separate(out, ", ");
-	buffer_printf(out, "%s %s", expression->key, operation_names[expression->operation]);
-	FOREACH(value, expression->values)
-		buffer_printf(out, "%s\"%s\"", value == expression->values.items ? " " : "|",
-			      *value);
 }
 
 void expressions_clear(struct expressions *expressions)
@@ -226,6 +328,9 @@ void expressions_clear(struct expressions *expressions)
 		FOREACH(pattern, expression->patterns)
 			pcre2_code_free(*pattern);
 		free(expression->patterns.items);
+		FOREACH(bounds, expression->comparisons)
+			bounds_clear(bounds);
+		free(expression->comparisons.items);
 		free(expression->key);
 		strv_clear(&expression->values);
 	}

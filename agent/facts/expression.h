@@ -1,16 +1,20 @@
 /*
- * A test of one named value, as Kubernetes' label selectors and NodeFeatureRules both write it.
- * An expression owns its strings and compiled patterns.
+ * A test of one named value. Both rule formats, and Kubernetes' label selectors, are made of
+ * these. An expression owns its strings, bounds and compiled patterns.
  */
 #pragma once
 
 #include "base/strmap.h"
+#include "facts/bounds.h"
+#include "facts/instance.h"
+#include "facts/truth.h"
 
 enum operation {
+	/* Label selectors and NodeFeatureRules write these by name. */
 	OP_IN,
 	OP_NOT_IN,
 	OP_EXISTS,
-	OP_DOES_NOT_EXIST, /* label selectors end here */
+	OP_DOES_NOT_EXIST,
 	OP_IN_REGEXP,
 	OP_GT,
 	OP_GE,
@@ -20,16 +24,34 @@ enum operation {
 	OP_GE_LE,
 	OP_IS_TRUE,
 	OP_IS_FALSE,
+	/* In a native rule, the key implies one of these. */
+	OP_PREFIX,
+	OP_GLOB,
+	OP_DRIVER,  /* a glob in which '-' and '_' are the same */
+	OP_VERSION, /* bounds on a whole version */
+	OP_SETTING, /* a glob, a boolean in any spelling, or bounds on a leading number */
 };
 
-extern const char *const operation_names[]; /* ends with NULL */
+extern const char *const operation_names[]; /* of those that have one; it ends with NULL */
+
+/* Turns the values that are stored into those that an expression is written about. */
+typedef void view_fn(const struct strv *stored, struct strv *seen);
 
 struct expression {
 	char *key;
 	enum operation operation;
-	struct strv values;
-	bool as_version; /* order values as versions, not as integers */
+	struct strv values; /* one of which must match */
+	bool as_version;    /* order values as versions, not as integers */
+
+	/* How the key is looked up in an instance. */
+	enum place place;
+	bool of_name;	       /* it tests the instance's name, and the key only describes it */
+	const char *if_absent; /* what an absent value counts as, or NULL; not owned */
+	view_fn *view;	       /* or NULL */
+	bool polled;	       /* the value can change without an event */
+
 	VECTOR(struct pcre2_real_code_8 *) patterns;
+	VECTOR(struct bounds) comparisons;
 };
 
 struct expressions {
@@ -37,17 +59,17 @@ struct expressions {
 	size_t count;
 };
 
-/* Checks the values against the operation and compiles patterns. Returns a message, or NULL. */
+/* A new expression at the end of the list, with no values yet. */
+struct expression *expressions_add(struct expressions *list, enum place place, const char *key,
+				   enum operation operation);
+
+/* Checks the values against the operation and compiles them. Returns a message, or NULL. */
 char *expression_prepare(struct expression *expression);
 
-/* Node Feature Discovery's meaning: only DoesNotExist holds for a NULL (missing) value. */
-bool expression_holds(const struct expression *expression, const char *value);
+/* Only DoesNotExist holds for a NULL (absent) value. A pattern that gives up is unknown. */
+enum truth expression_holds(const struct expression *expression, const char *value);
 
 /* Kubernetes' meaning, where NotIn also holds for a missing label. */
 bool selector_matches(const struct expressions *selector, const struct strmap *labels);
 
-/* Like strverscmp(), but "05" is five, not a fraction. */
-int version_compare(const char *a, const char *b);
-
-void expression_describe(const struct expression *expression, struct buffer *out);
 void expressions_clear(struct expressions *expressions);

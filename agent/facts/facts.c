@@ -1,140 +1,120 @@
 #include "facts/facts.h"
 
-const char *const module_state_names[] = {
-	[MODULE_ABSENT] = "absent",
-	[MODULE_COMING] = "coming",
-	[MODULE_GOING] = "going",
-	[MODULE_LIVE] = "live",
-	[MODULE_BUILTIN] = "built-in",
-	[MODULE_UNKNOWN] = "unknown",
-	NULL,
-};
-
-const char *const module_file_names[] = {
-	[MODULE_FILE_UNCHECKED] = "unchecked",
-	[MODULE_FILE_MISSING] = "missing",
-	[MODULE_FILE_INSTALLED] = "installed",
-	[MODULE_FILE_BLACKLISTED] = "blacklisted",
-	NULL,
-};
-
-bool is_glob(const char *name)
+static void note_instance(struct facts *facts, const char *set, const char *name)
 {
-	return strpbrk(name, "*?[");
+	strmap_set(&VECTOR_FIND_OR_ADD(facts->changes, set)->names, name, NULL);
 }
 
-struct reading readings_get(const struct readings *readings, const char *name)
+static void note_set(struct facts *facts, const char *set)
 {
-	const struct strpair *found = VECTOR_FIND(readings->values, name);
-	const char *error = strmap_get(&readings->errors, name);
-
-	if (error)
-		return (struct reading){ .error = error };
-	if (found)
-		return (struct reading){ .value = found->value };
-	if (strmap_has(&readings->values, "*"))
-		return (struct reading){};
-	return (struct reading){ .error = text_or(strmap_get(&readings->errors, "*"),
-						  NOT_RECORDED) };
+	VECTOR_FIND_OR_ADD(facts->changes, set)->whole = true;
 }
 
-void readings_clear(struct readings *readings)
+const struct fact_set *facts_set(const struct facts *facts, const char *set)
 {
-	strmap_clear(&readings->values);
-	strmap_clear(&readings->errors);
+	return VECTOR_FIND(facts->sets, set);
 }
 
-const struct module_fact *facts_module(const struct facts *facts, const char *name)
+const struct instance *facts_find(const struct facts *facts, const char *set, const char *name)
 {
-	static const struct module_fact absent = { .state = MODULE_ABSENT };
-	static const struct module_fact unknown = { .state = MODULE_UNKNOWN };
-	const struct module_fact *module = VECTOR_FIND(facts->modules, name);
-
-	if (module)
-		return module;
-	return facts->modules_complete ? &absent : &unknown;
+	return fact_set_find(facts_set(facts, set), name);
 }
 
-bool module_is_present(const struct module_fact *module)
+void facts_put(struct facts *facts, const char *set, struct instance *instance)
 {
-	return module->state == MODULE_LIVE || module->state == MODULE_BUILTIN;
+	AUTO_FREE char *name = xstrdup(instance->name);
+
+	if (fact_set_put(VECTOR_FIND_OR_ADD(facts->sets, set), instance))
+		note_instance(facts, set, name);
 }
 
-struct module_fact *facts_add_module(struct facts *facts, const char *name)
+void facts_remove(struct facts *facts, const char *set, const char *name)
 {
-	return VECTOR_FIND_OR_ADD(facts->modules, name);
+	struct fact_set *stored = VECTOR_FIND(facts->sets, set);
+
+	if (!fact_set_find(stored, name))
+		return;
+	/* First, since the name may be the instance's own. */
+	note_instance(facts, set, name);
+	fact_set_remove(stored, name);
 }
 
-struct bus_fact *facts_add_bus(struct facts *facts, const char *subsystem)
+void facts_describe(struct facts *facts, const char *set, bool complete, struct doubt doubt)
 {
-	return VECTOR_FIND_OR_ADD(facts->buses, subsystem);
+	struct fact_set *stored = VECTOR_FIND_OR_ADD(facts->sets, set);
+
+	if (stored->complete == complete && doubt_equal(&stored->doubt, &doubt))
+		return;
+	stored->complete = complete;
+	doubt_set(&stored->doubt, doubt.cause, doubt.pending);
+	note_set(facts, set);
 }
 
-int compare_devices(const void *a, const void *b)
+static void note_differences(struct facts *facts, const char *set, const struct fact_set *from,
+			     const struct fact_set *to)
 {
-	const struct device_fact *x = *(struct device_fact *const *)a;
-	const struct device_fact *y = *(struct device_fact *const *)b;
-	int order = strcmp(text_or(x->vendor, ""), text_or(y->vendor, ""));
+	FOREACH(instance, from->instances) {
+		const struct instance *other = fact_set_find(to, (*instance)->name);
 
-	if (!order)
-		order = strcmp(text_or(x->device, ""), text_or(y->device, ""));
-	return order ? order : strcmp(text_or(x->name, ""), text_or(y->name, ""));
-}
-
-void device_fact_free(struct device_fact *device)
-{
-	free(device->name);
-	free(device->syspath);
-	free(device->devtype);
-	free(device->vendor);
-	free(device->device);
-	free(device->sriov);
-	strv_clear(&device->classes);
-	strv_clear(&device->drivers);
-	strv_clear(&device->claimants);
-	readings_clear(&device->attributes);
-	free(device);
-}
-
-void bus_fact_clear(struct bus_fact *bus)
-{
-	FOREACH(device, bus->devices)
-		device_fact_free(*device);
-	free(bus->devices.items);
-	free(bus->subsystem);
-	free(bus->error);
-	*bus = (struct bus_fact){};
-}
-
-void facts_clear_modules(struct facts *facts)
-{
-	FOREACH(module, facts->modules) {
-		free(module->name);
-		free(module->error);
-		free(module->version);
-		readings_clear(&module->parameters);
+		if (!other || !instance_equal(*instance, other))
+			note_instance(facts, set, (*instance)->name);
 	}
-	free(TAKE(facts->modules.items));
-	free(TAKE(facts->modules_error));
-	facts->modules.count = 0;
-	facts->modules_complete = false;
 }
 
-static void facts_clear_buses(struct facts *facts)
+void facts_replace(struct facts *facts, const char *set, struct fact_set *fresh)
 {
-	FOREACH(bus, facts->buses)
-		bus_fact_clear(bus);
-	free(TAKE(facts->buses.items));
-	facts->buses.count = 0;
+	struct fact_set *stored = VECTOR_FIND_OR_ADD(facts->sets, set);
+
+	if (stored->complete != fresh->complete || stored->polled != fresh->polled ||
+	    !doubt_equal(&stored->doubt, &fresh->doubt)) {
+		note_set(facts, set);
+	} else {
+		note_differences(facts, set, stored, fresh);
+		note_differences(facts, set, fresh, stored);
+	}
+	text_assign(&fresh->name, TAKE(stored->name));
+	fact_set_clear(stored);
+	*stored = *fresh;
+	*fresh = (struct fact_set){};
+}
+
+void facts_drop(struct facts *facts, const char *set)
+{
+	struct fact_set *stored = VECTOR_FIND(facts->sets, set);
+
+	if (!stored)
+		return;
+	note_set(facts, set);
+	fact_set_clear(stored);
+	VECTOR_REMOVE(facts->sets, (size_t)(stored - facts->sets.items));
+}
+
+void fact_changes_clear(struct fact_changes *changes)
+{
+	FOREACH(change, *changes) {
+		free(change->set);
+		strmap_clear(&change->names);
+	}
+	free(changes->items);
+	*changes = (struct fact_changes){};
 }
 
 void facts_clear(struct facts *facts)
 {
-	facts_clear_modules(facts);
-	facts_clear_buses(facts);
-	readings_clear(&facts->paths);
-	strmap_clear(&facts->polled_paths);
-	readings_clear(&facts->kernel_version);
-	readings_clear(&facts->kernel_config);
-	readings_clear(&facts->os_release);
+	FOREACH(set, facts->sets)
+		fact_set_clear(set);
+	free(facts->sets.items);
+	fact_changes_clear(&facts->changes);
+	strmap_clear(&facts->latches);
+	*facts = (struct facts){};
+}
+
+char *device_set_name(const char *subsystem)
+{
+	return xasprintf(SET_DEVICES "%s", subsystem);
+}
+
+const char *device_set_subsystem(const char *set)
+{
+	return text_starts_with(set, SET_DEVICES) ? set + strlen(SET_DEVICES) : NULL;
 }

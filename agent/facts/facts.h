@@ -1,114 +1,56 @@
 /*
- * What the probes saw. Every fact is known, known to be absent, or unknown with a reason, and the
- * last two are never confused. A zeroed `struct facts` knows nothing; it owns all that it holds.
+ * The store of all that the probes saw. It notes what changes, so that only the rules concerned
+ * are evaluated again. A zeroed store knows nothing; it owns all that it holds.
  */
 #pragma once
 
 #include "base/strmap.h"
-
-/* Bits, to say which facts a rule uses and which have changed. */
-enum fact_kind {
-	FACT_MODULES = 1 << 0,
-	FACT_DEVICES = 1 << 1,
-	FACT_PATHS = 1 << 2,
-	FACT_KERNEL = 1 << 3,
-	FACT_ALL = (1 << 4) - 1,
-};
-
-/*
- * Named values, such as sysfs attributes. A NULL value was looked for and is absent. A glob is
- * stored as such a name, beside the names that it matched; so "*" says that the list is complete.
- */
-struct readings {
-	struct strmap values;
-	struct strmap errors;
-};
-
-/* Borrowed. With both NULL, the value is absent. */
-struct reading {
-	const char *value;
-	const char *error;
-};
+#include "facts/names.h"
+#include "facts/set.h"
 
 #define NOT_RECORDED "not among the recorded facts"
+#define NOT_READ_YET "not read yet"
 
-bool is_glob(const char *name);
-struct reading readings_get(const struct readings *readings, const char *name);
-void readings_clear(struct readings *readings);
+/* The names of latches start with one of these. */
+#define LATCH_WHEN "when/"     /* then a rule's name; the value is the hash of its `when` */
+#define LATCH_FAILED "failed/" /* then a subsystem and a device; the value is the sign */
 
-enum module_state {
-	MODULE_ABSENT,
-	MODULE_COMING, /* also while its sysfs files are being torn down */
-	MODULE_GOING,
-	MODULE_LIVE,
-	MODULE_BUILTIN,
-	MODULE_UNKNOWN,
+struct set_changes {
+	char *set;
+	bool whole; /* something about the set itself, which concerns every instance */
+	struct strmap names;
 };
 
-/* Why a module may be absent. Looked up only to explain a verdict. */
-enum module_file {
-	MODULE_FILE_UNCHECKED,
-	MODULE_FILE_MISSING,
-	MODULE_FILE_INSTALLED,
-	MODULE_FILE_BLACKLISTED,
-};
-
-/* Both end with NULL. */
-extern const char *const module_state_names[];
-extern const char *const module_file_names[];
-
-struct module_fact {
-	char *name; /* with '_', never '-' */
-	enum module_state state;
-	enum module_file file;
-	char *error;
-	char *version;
-	struct readings parameters;
-};
-
-struct device_fact {
-	char *name;
-	char *syspath;
-	char *devtype;
-	/* Lower-case hex without 0x, of the device or of the hardware behind it. */
-	char *vendor, *device;
-	struct strv classes; /* for USB: the device's own, then each interface's */
-	struct strv drivers;
-	char *sriov;	 /* "pf", "vf" or NULL */
-	bool is_virtual; /* a class device with no parent */
-	struct readings attributes;
-	struct strv claimants; /* modules whose aliases match an unbound device */
-	unsigned rereads;      /* how often to look again, while a probe may still fail silently */
-};
-
-struct bus_fact {
-	char *subsystem;
-	char *error;
-	VECTOR(struct device_fact *) devices; /* sorted by compare_devices() */
+struct fact_changes {
+	struct set_changes *items;
+	size_t count;
 };
 
 struct facts {
-	VECTOR(struct module_fact) modules; /* sorted by name */
-	bool modules_complete;		    /* a module that is not listed is absent */
-	char *modules_error;		    /* why the list is not complete */
-	VECTOR(struct bus_fact) buses;	    /* sorted by subsystem */
-	struct readings paths;		    /* from a pattern to its first match */
-	struct strmap polled_paths;	    /* patterns whose changes send no event */
-	struct readings kernel_version, kernel_config, os_release;
+	VECTOR(struct fact_set) sets; /* sorted by name */
+	struct fact_changes changes;  /* since the reader last cleared them */
+	bool live;		      /* what is missing is on its way, and not merely unrecorded */
+	struct strmap latches;	      /* what holds until the next boot, and no read could tell */
 };
 
-/* Never NULL: an unlisted module is absent or unknown. */
-const struct module_fact *facts_module(const struct facts *facts, const char *name);
-bool module_is_present(const struct module_fact *module);
+/* Both give NULL for what is not there. The results last until the store next changes. */
+const struct fact_set *facts_set(const struct facts *facts, const char *set);
+const struct instance *facts_find(const struct facts *facts, const char *set, const char *name);
 
-/* These find or add. */
-struct module_fact *facts_add_module(struct facts *facts, const char *name);
-struct bus_fact *facts_add_bus(struct facts *facts, const char *subsystem);
+/* Takes the instance, in place of any of its name. */
+void facts_put(struct facts *facts, const char *set, struct instance *instance);
+void facts_remove(struct facts *facts, const char *set, const char *name);
 
-/* Orders pointers to devices by vendor, device ID and name, which makes the IDs an index. */
-int compare_devices(const void *a, const void *b);
+/* Says how far the set's list of instances can be trusted. The cause may be NULL. */
+void facts_describe(struct facts *facts, const char *set, bool complete, struct doubt doubt);
 
-void device_fact_free(struct device_fact *device);
-void bus_fact_clear(struct bus_fact *bus);
-void facts_clear_modules(struct facts *facts);
+/* Empties `fresh` into the store, in place of the set of this name. */
+void facts_replace(struct facts *facts, const char *set, struct fact_set *fresh);
+void facts_drop(struct facts *facts, const char *set);
+
+void fact_changes_clear(struct fact_changes *changes);
 void facts_clear(struct facts *facts);
+
+/* The name of a subsystem's set, for the caller to free; and the reverse, or NULL, borrowed. */
+char *device_set_name(const char *subsystem);
+const char *device_set_subsystem(const char *set);

@@ -1,10 +1,11 @@
-/* Facts as JSON, for `facts` and `probe --facts`. docs/rules.md describes the format. */
+/* Facts as JSON, for `facts` and `probe --facts`. docs/recordings.md describes the format. */
 #pragma once
 
 #include "base/file.h"
 #include "base/tree.h"
 #include "facts/facts.h"
 
+#define RECORDING_FORMAT 1
 #define RECORDING_MAX_SIZE (16 * MIB)
 
 /* The caller frees it. */
@@ -13,3 +14,11 @@ char *recording_write(const struct facts *facts);
 /* The caller clears the facts, after an error too. */
 void recording_read(const char *text, size_t length, struct facts *facts,
 		    struct problems *problems);
+
+/* A set of named values that has a key of its own. Any other set is under "sets". */
+struct recorded_values {
+	const char *key;
+	const char *set;
+};
+
+extern const struct recorded_values recorded_values[4];

@@ -1,107 +1,151 @@
 #include "facts/wants.h"
 
-#include "decide/feature.h"
-
-struct wanted_module *wants_add_module(struct wants *wants, const char *name)
+void wants_add_term(struct wants *wants, const struct term *term)
 {
-	return VECTOR_FIND_OR_ADD(wants->modules, name);
+	struct wanted_set *set = VECTOR_FIND_OR_ADD(wants->sets, term->set);
+	struct term_list *terms = &set->terms;
+
+	if (term->name)
+		terms = &VECTOR_FIND_OR_ADD(set->named, term->name)->terms;
+	else
+		set->listed = true;
+	*VECTOR_PUSH(*terms) = term;
 }
 
-static struct wanted_bus *want_bus(struct wants *wants, const char *subsystem)
+void wants_add_set(struct wants *wants, const char *set)
 {
-	return VECTOR_FIND_OR_ADD(wants->buses, subsystem);
+	VECTOR_FIND_OR_ADD(wants->sets, set)->listed = true;
 }
 
-static void want_devices(struct wants *wants, const struct device_check *check)
+void wants_add_instance(struct wants *wants, const char *set, const char *name)
 {
-	struct wanted_bus *bus = want_bus(wants, check->subsystem);
+	struct wanted_set *wanted = VECTOR_FIND_OR_ADD(wants->sets, set);
 
-	*VECTOR_PUSH(bus->checks) = check;
+	(void)VECTOR_FIND_OR_ADD(wanted->named, name);
 }
 
-/* With no name, every element of the feature. */
-static void want_element(struct wants *wants, const struct feature *feature, const char *name)
+const struct wanted_set *wants_find(const struct wants *wants, const char *set)
 {
-	if (feature->uses == FACT_MODULES && name)
-		wants_add_module(wants, name);
-	wants->all_modules |= feature->uses == FACT_MODULES && !name;
-	wants->kernel_version |= feature->id == FEATURE_KERNEL_VERSION;
-	wants->os_release |= feature->id == FEATURE_OS_RELEASE;
-	if (feature->id == FEATURE_KERNEL_CONFIG)
-		strmap_set(&wants->kernel_config, text_or(name, "*"), NULL);
+	return VECTOR_FIND(wants->sets, set);
 }
 
-static void want_check(struct wants *wants, const struct check *check)
+void wanted_keys_add(struct wanted_keys *keys, const char *key, bool is_steady)
 {
-	struct wanted_module *module;
+	VECTOR_FIND_OR_ADD(*keys, key)->is_steady |= is_steady;
+}
 
-	switch (check->kind) {
-	case CHECK_MODULE:
-		module = wants_add_module(wants, check->module.name);
-		FOREACH(parameter, check->module.parameters)
-			strv_add_unique(&module->parameters, parameter->name);
-		break;
-	case CHECK_DEVICE:
-		want_devices(wants, &check->device);
-		break;
-	case CHECK_PATH:
-		strmap_set(&wants->paths, check->path, NULL);
-		break;
-	case CHECK_FEATURE:
-		if (check->feature.scan.subsystem)
-			want_devices(wants, &check->feature.scan);
-		if (check->feature.name.count)
-			want_element(wants, check->feature.feature, NULL);
-		FOREACH(expression, check->feature.expressions)
-			want_element(wants, check->feature.feature, expression->key);
-		break;
+void wanted_keys_clear(struct wanted_keys *keys)
+{
+	FOREACH(key, *keys)
+		free(key->key);
+	free(keys->items);
+	*keys = (struct wanted_keys){};
+}
+
+static void add_keys(const struct expressions *expressions, enum place place,
+		     struct wanted_keys *keys)
+{
+	FOREACH(expression, *expressions)
+		if (expression->place == place && !expression->of_name)
+			wanted_keys_add(keys, expression->key, !expression->polled);
+}
+
+static void add_keys_of_terms(const struct term_list *terms, const struct instance *instance,
+			      enum place place, struct wanted_keys *keys)
+{
+	FOREACH(term, *terms) {
+		if (!term_may_match(*term, instance))
+			continue;
+		add_keys(&(*term)->selectors, place, keys);
+		add_keys(&(*term)->tests, place, keys);
+		add_keys(&(*term)->extras, place, keys);
 	}
 }
 
-static void wants_add_rule(struct wants *wants, const struct rule *rule)
+void wanted_keys_find(const struct wanted_set *wanted, const struct instance *instance,
+		      enum place place, struct wanted_keys *keys)
 {
-	if (rule->unsupported)
-		return;
-	FOREACH(check, rule->checks)
-		want_check(wants, check);
-	FOREACH(label, rule->labels) {
-		const char *element;
-		const struct feature *feature = feature_of_reference(label->value, &element);
+	const struct wanted_instance *named = VECTOR_FIND(wanted->named, instance->name);
 
-		if (feature)
-			want_element(wants, feature, element);
-	}
-}
-
-void wants_add_ruleset(struct wants *wants, const struct ruleset *ruleset)
-{
-	FOREACH(rule, ruleset->rules)
-		wants_add_rule(wants, rule);
-}
-
-void wants_add_survey(struct wants *wants)
-{
-	static const char *const subsystems[] = { "accel", "block", "drm", "infiniband",
-						  "net",   "nvme",  "pci", "usb" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(subsystems); i++)
-		want_bus(wants, subsystems[i]);
-	wants->recording = wants->all_modules = wants->kernel_version = wants->os_release = true;
+	add_keys_of_terms(&wanted->terms, instance, place, keys);
+	if (named)
+		add_keys_of_terms(&named->terms, instance, place, keys);
 }
 
 void wants_clear(struct wants *wants)
 {
-	FOREACH(module, wants->modules) {
-		free(module->name);
-		strv_clear(&module->parameters);
+	FOREACH(set, wants->sets) {
+		FOREACH(instance, set->named) {
+			free(instance->name);
+			free(instance->terms.items);
+		}
+		free(set->named.items);
+		free(set->terms.items);
+		free(set->name);
 	}
-	FOREACH(bus, wants->buses) {
-		free(bus->subsystem);
-		free(bus->checks.items);
-	}
-	free(wants->modules.items);
-	free(wants->buses.items);
-	strmap_clear(&wants->paths);
-	strmap_clear(&wants->kernel_config);
+	free(wants->sets.items);
 	*wants = (struct wants){};
+}
+
+void polls_add(struct polls *polls, const struct polled *poll)
+{
+	struct polled *copy = VECTOR_PUSH(*polls);
+
+	*copy = *poll;
+	copy->name = xstrdup(poll->name);
+}
+
+void polls_truncate(struct polls *polls, size_t count)
+{
+	while (polls->count > count)
+		free(polls->items[--polls->count].name);
+}
+
+bool polls_settle(struct polls *polls, size_t start, size_t mark, enum truth latest)
+{
+	if (latest != TRUTH_NO || polls->count > mark)
+		return false;
+	polls_truncate(polls, start);
+	return true;
+}
+
+static int polls_compare(const void *a, const void *b)
+{
+	const struct polled *x = a, *y = b;
+	int order = strcmp(x->set, y->set);
+
+	if (!order)
+		order = strcmp(text_or(x->name, ""), text_or(y->name, ""));
+	if (!order)
+		order = (int)x->kind - (int)y->kind;
+	if (!order)
+		order = (int)x->place - (int)y->place;
+	return order ? order : strcmp(text_or(x->key, ""), text_or(y->key, ""));
+}
+
+void polls_sort(struct polls *polls)
+{
+	size_t kept = 0;
+
+	VECTOR_SORT(*polls, polls_compare);
+	FOREACH(poll, *polls) {
+		if (kept && polls_compare(poll, &polls->items[kept - 1]) == 0)
+			free(poll->name);
+		else
+			polls->items[kept++] = *poll;
+	}
+	polls->count = kept;
+}
+
+bool polls_contain(const struct polls *sorted, const struct polled *poll)
+{
+	size_t index = VECTOR_SEEK(*sorted, poll, polls_compare);
+
+	return index < sorted->count && polls_compare(poll, &sorted->items[index]) == 0;
+}
+
+void polls_clear(struct polls *polls)
+{
+	polls_truncate(polls, 0);
+	free(TAKE(polls->items));
 }

@@ -20,7 +20,7 @@ struct tallies {
 
 struct client {
 	struct event_base *loop;
-	struct source source;
+	struct credential_source source;
 	struct credentials credentials;
 	unsigned generation; /* a connection made with older credentials is not used again */
 	bool refused;	     /* the server answered 401 to them */

@@ -58,7 +58,7 @@ static void add_if_first(struct strv *paths, const char *path)
 		strv_add(paths, path);
 }
 
-static bool locate(struct source *source)
+static bool locate(struct credential_source *source)
 {
 	strv_clear(&source->paths);
 	if (source->kubeconfig)
@@ -78,7 +78,7 @@ static bool locate(struct source *source)
 	return source->paths.count;
 }
 
-int source_load(struct source *source, struct credentials *credentials, char **error)
+int source_load(struct credential_source *source, struct credentials *credentials, char **error)
 {
 	if (!source->found && !locate(source))
 		return fail(error, -ENOENT,
@@ -93,7 +93,7 @@ int source_load(struct source *source, struct credentials *credentials, char **e
 	return err;
 }
 
-void source_clear(struct source *source)
+void source_clear(struct credential_source *source)
 {
 	strv_clear(&source->paths);
 }

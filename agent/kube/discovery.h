@@ -3,7 +3,7 @@
 
 #include "kube/credentials.h"
 
-struct source {
+struct credential_source {
 	const char *kubeconfig, *context; /* the flags; borrowed, or NULL */
 	/* Set by the first good load, so that a later one cannot stray to another cluster. */
 	bool found;
@@ -11,8 +11,8 @@ struct source {
 };
 
 /* The caller clears the credentials, after a failure too. */
-int source_load(struct source *source, struct credentials *credentials, char **error);
-void source_clear(struct source *source);
+int source_load(struct credential_source *source, struct credentials *credentials, char **error);
+void source_clear(struct credential_source *source);
 
 struct node_name {
 	char *name;

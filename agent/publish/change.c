@@ -3,11 +3,11 @@
 #include "base/label.h"
 #include "publish/ownership.h"
 
-static struct change change_new(enum subject subject, const char *what, const char *key,
+static struct change change_new(enum topic topic, const char *what, const char *key,
 				const char *value, const char *old)
 {
 	return (struct change){ .id = xasprintf("%s %s", what, key),
-				.subject = subject,
+				.topic = topic,
 				.key = xstrdup(key),
 				.value = xstrdup(value),
 				.old = xstrdup(old) };
@@ -15,7 +15,7 @@ static struct change change_new(enum subject subject, const char *what, const ch
 
 struct change change_of_condition(const struct goal *goal)
 {
-	return change_new(SUBJECT_CONDITION, "condition", CONDITION_TYPE, goal->condition.status,
+	return change_new(TOPIC_CONDITION, "condition", CONDITION_TYPE, goal->condition.status,
 			  goal->node->condition.status);
 }
 
@@ -30,7 +30,7 @@ static void find_outputs(struct changes *changes, const struct goal *goal, enum 
 
 		struct change *change = VECTOR_PUSH(*changes);
 
-		*change = change_new(SUBJECT_OUTPUT, output_types[kind]->name, output->key,
+		*change = change_new(TOPIC_OUTPUT, output_types[kind]->name, output->key,
 				     output->value, shown);
 		change->kind = kind;
 	}
@@ -46,8 +46,8 @@ struct changes changes_find(const struct goal *goal)
 	FOREACH_OUTPUT_KIND(kind)
 		find_outputs(&changes, goal, kind);
 	if (!text_equal(owned, listed))
-		*VECTOR_PUSH(changes) = change_new(SUBJECT_OWNED_LIST, "annotation",
-						   ANNOTATION_OWNED, owned, listed);
+		*VECTOR_PUSH(changes) =
+			change_new(TOPIC_OWNED_LIST, "annotation", ANNOTATION_OWNED, owned, listed);
 	if (!condition_equal(&goal->condition, &goal->node->condition))
 		*VECTOR_PUSH(changes) = change_of_condition(goal);
 	return changes;
@@ -57,8 +57,8 @@ static int compare_changes(const void *a, const void *b)
 {
 	const struct change *x = a, *y = b;
 
-	if (x->subject != y->subject)
-		return x->subject < y->subject ? -1 : 1;
+	if (x->topic != y->topic)
+		return x->topic < y->topic ? -1 : 1;
 	if (x->kind != y->kind)
 		return x->kind < y->kind ? -1 : 1;
 	return strcmp(x->key, y->key);
@@ -67,9 +67,7 @@ static int compare_changes(const void *a, const void *b)
 const struct change *changes_get(const struct changes *changes, enum output_kind kind,
 				 const char *key)
 {
-	const struct change wanted = { .subject = SUBJECT_OUTPUT,
-				       .kind = kind,
-				       .key = (char *)key };
+	const struct change wanted = { .topic = TOPIC_OUTPUT, .kind = kind, .key = (char *)key };
 	size_t index = VECTOR_SEEK(*changes, &wanted, compare_changes);
 
 	if (index == changes->count || compare_changes(&wanted, &changes->items[index]) != 0)
@@ -93,12 +91,12 @@ void changes_clear(struct changes *changes)
 
 enum node_part change_part(const struct change *change)
 {
-	switch (change->subject) {
-	case SUBJECT_OUTPUT:
+	switch (change->topic) {
+	case TOPIC_OUTPUT:
 		return output_types[change->kind]->part;
-	case SUBJECT_CONDITION:
+	case TOPIC_CONDITION:
 		return PART_CONDITION;
-	case SUBJECT_OWNED_LIST:
+	case TOPIC_OWNED_LIST:
 		break;
 	}
 	return PART_METADATA;
@@ -106,12 +104,12 @@ enum node_part change_part(const struct change *change)
 
 bool change_is_of(const struct change *change, enum output_kind kind)
 {
-	return change->subject == SUBJECT_OUTPUT && change->kind == kind;
+	return change->topic == TOPIC_OUTPUT && change->kind == kind;
 }
 
 bool change_is_removal(const struct change *change)
 {
-	return change->subject == SUBJECT_OUTPUT && !change->value && change->kind != OUTPUT_TAINT;
+	return change->topic == TOPIC_OUTPUT && !change->value && change->kind != OUTPUT_TAINT;
 }
 
 char *change_describe(const struct change *change)
@@ -122,7 +120,7 @@ char *change_describe(const struct change *change)
 		return xasprintf("taint %.*s removed", (int)strcspn(change->key, ":"), change->key);
 	if (!change->value)
 		return xasprintf("%s removed", change->id);
-	if (change->subject == SUBJECT_OWNED_LIST)
+	if (change->topic == TOPIC_OWNED_LIST)
 		return xasprintf("%s updated", change->id);
 	if (!change->old && is_taint && !*change->value)
 		return xasprintf("%s added", change->id);

@@ -3,15 +3,15 @@
 
 #include "decide/goal.h"
 
-enum subject {
-	SUBJECT_OUTPUT,
-	SUBJECT_OWNED_LIST, /* driverlabel/owned-labels, when no label has to change with it */
-	SUBJECT_CONDITION,
+enum topic {
+	TOPIC_OUTPUT,
+	TOPIC_OWNED_LIST, /* driverlabel/owned-labels, when no label has to change with it */
+	TOPIC_CONDITION,
 };
 
 struct change {
 	char *id; /* such as "label KEY": unique, and fit for a message */
-	enum subject subject;
+	enum topic topic;
 	enum output_kind kind; /* of an output */
 	char *key;
 	char *value; /* NULL removes */

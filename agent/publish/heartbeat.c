@@ -1,21 +1,20 @@
 #include "publish/heartbeat.h"
 
 #include "base/label.h"
+#include "decide/readiness.h"
 
-#define PROMISE_START " (heartbeat every "
 #define PROMISE_END "s)"
 #define MAX_INTERVAL_DIGITS 8 /* a year has that many seconds */
-#define REASON_EXPIRED "AgentStale"
 
 /* The promised seconds, or 0. */
 static time_t promise_in(const char *message)
 {
 	const char *bracket = strrchr(message, '(');
 
-	if (!bracket || bracket == message || !text_starts_with(bracket - 1, PROMISE_START))
+	if (!bracket || bracket == message || !text_starts_with(bracket - 1, HEARTBEAT_PROMISE))
 		return 0;
 
-	const char *number = bracket - 1 + strlen(PROMISE_START);
+	const char *number = bracket - 1 + strlen(HEARTBEAT_PROMISE);
 	size_t digits = strspn(number, DIGITS);
 
 	if (digits > MAX_INTERVAL_DIGITS || !text_equal(number + digits, PROMISE_END))
@@ -47,7 +46,7 @@ struct heartbeat heartbeat_of(json_object *node)
 	heartbeat.interval = promise_in(text_or(json_member_string(condition, "message"), ""));
 	if (heartbeat.interval)
 		heartbeat.kind = HEARTBEAT_PROMISED;
-	else if (text_equal(json_member_string(condition, "reason"), REASON_EXPIRED))
+	else if (text_equal(json_member_string(condition, "reason"), REASON_AGENT_STALE))
 		heartbeat.kind = HEARTBEAT_EXPIRED;
 	return heartbeat;
 }
@@ -67,7 +66,7 @@ void heartbeat_write_expiry(json_object *patch, const struct heartbeat *heartbea
 
 	json_set_string(condition, "type", CONDITION_TYPE);
 	json_set_string(condition, "status", "Unknown");
-	json_set_string(condition, "reason", REASON_EXPIRED);
+	json_set_string(condition, "reason", REASON_AGENT_STALE);
 	json_set_string(condition, "message", message);
 	json_set_string(condition, "lastTransitionTime", changed);
 }

@@ -5,14 +5,11 @@
 /* A Node that is made anew has lost its state, and gets ours; so once is enough. */
 static void recall(struct node_writer *node_writer, const struct node *node)
 {
-	static const struct strmap none;
-	const char *boot_id = node_writer->settings.boot_id;
-	bool is_same_boot = boot_id && text_equal(boot_id, node->state.boot_id);
-
 	node_writer->has_recalled = true;
 	if (node_writer->on_recall)
-		node_writer->on_recall(node_writer->data, &node->state,
-				       is_same_boot ? &node->state.latches : &none);
+		node_writer->on_recall(
+			node_writer->data, &node->state,
+			state_latches_of_boot(&node->state, node_writer->settings.boot_id));
 }
 
 static const struct strmap *first_labels(struct node_writer *node_writer, const struct node *node)

@@ -30,15 +30,15 @@ struct change *patch_add(struct patch *patch, struct change *change, const struc
 	*change = (struct change){};
 	patch->part = change_part(added);
 
-	switch (added->subject) {
-	case SUBJECT_OUTPUT:
+	switch (added->topic) {
+	case TOPIC_OUTPUT:
 		add_output(patch, added, goal);
 		break;
-	case SUBJECT_OWNED_LIST:
+	case TOPIC_OWNED_LIST:
 		added->cause =
 			xstrdup(goal->settings.pruning ? "pruned" : "the owned keys have changed");
 		break;
-	case SUBJECT_CONDITION:
+	case TOPIC_CONDITION:
 		added->cause = goal_explain_condition(goal);
 		break;
 	}
@@ -100,13 +100,13 @@ bool patch_tests_taints(const struct patch *patch)
 static bool is_shown(const struct patch *patch, const struct change *change,
 		     const struct node *node)
 {
-	switch (change->subject) {
-	case SUBJECT_OUTPUT:
+	switch (change->topic) {
+	case TOPIC_OUTPUT:
 		return output_values_equal(
 			change->kind, node_value(node, change->kind, change->key), change->value);
-	case SUBJECT_OWNED_LIST:
+	case TOPIC_OWNED_LIST:
 		return text_equal(node_annotation(node, ANNOTATION_OWNED), change->value);
-	case SUBJECT_CONDITION:
+	case TOPIC_CONDITION:
 		break;
 	}
 	return condition_equal(&node->condition, &patch->condition);
@@ -124,7 +124,7 @@ void patch_verify(struct patch *patch, const struct node *node)
 void patch_apply(const struct patch *patch, struct node *node)
 {
 	FOREACH(change, patch->changes)
-		if (change->subject == SUBJECT_OUTPUT)
+		if (change->topic == TOPIC_OUTPUT)
 			node_set_value(node, change->kind, change->key, change->value);
 	if (patch->part == PART_METADATA && patch->changes.count)
 		node_set_value(node, OUTPUT_ANNOTATION, ANNOTATION_OWNED, patch->owned);

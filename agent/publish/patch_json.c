@@ -49,7 +49,7 @@ static void add_notes(json_object *body, const struct patch *patch)
 static void add_outputs(json_object *body, const struct patch *patch)
 {
 	FOREACH(change, patch->changes) {
-		if (change->subject != SUBJECT_OUTPUT)
+		if (change->topic != TOPIC_OUTPUT)
 			continue;
 
 		const struct output_type *type = output_types[change->kind];

@@ -9,7 +9,7 @@ static usec_t due_time(const struct plan *plan, const struct change *change)
 {
 	usec_t due = retries_due(plan->retries, attempt_at(plan, change));
 
-	if (change->subject == SUBJECT_CONDITION && text_equal(change->old, change->value))
+	if (change->topic == TOPIC_CONDITION && text_equal(change->old, change->value))
 		return MAX(due, plan->rewording_due);
 	return due;
 }
@@ -39,8 +39,8 @@ static bool goes_before(const struct plan *plan, const struct change *a, const s
 		return change_is_removal(a);
 	if (change_part(a) != change_part(b))
 		return change_part(a) < change_part(b);
-	if (a->subject != b->subject)
-		return a->subject < b->subject;
+	if (a->topic != b->topic)
+		return a->topic < b->topic;
 	return !x->is_suspect && y->is_suspect;
 }
 
@@ -75,7 +75,7 @@ static struct batch batch_led_by(const struct plan *plan, const struct change *l
 {
 	const struct attempt *attempt = attempt_at(plan, leader);
 
-	return (struct batch){ .is_open = leader->subject == SUBJECT_OUTPUT,
+	return (struct batch){ .is_open = leader->topic == TOPIC_OUTPUT,
 			       .kind = leader->kind,
 			       .is_suspect = attempt->is_suspect,
 			       .is_removal = change_is_removal(leader),

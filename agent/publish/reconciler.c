@@ -84,7 +84,10 @@ static bool prepare_write(struct reconciler *reconciler, struct plan *plan)
 		patch_clear(&patch);
 		return false;
 	}
-	patch.unconditional = reconciler->conflicts >= CONFLICTS_BEFORE_FORCE;
+	/* A forced write would replace a list that may have gained keys which we have not seen. */
+	bool may_force = patch.part != PART_METADATA || !reconciler->list_in_doubt;
+
+	patch.unconditional = may_force && reconciler->conflicts >= CONFLICTS_BEFORE_FORCE;
 	retries_sent(&reconciler->retries, &patch, plan->now);
 
 	patch_clear(&reconciler->patch);
@@ -165,7 +168,7 @@ static const struct patch *succeeded(struct reconciler *reconciler, struct node 
 		patch_verify(&reconciler->patch, node);
 	if (wrote)
 		write_succeeded(reconciler, now);
-	reconciler->patch_in_doubt = false;
+	reconciler->patch_in_doubt = reconciler->list_in_doubt = false;
 	reconciler->stale = false;
 
 	/*
@@ -224,6 +227,7 @@ static void failed(struct reconciler *reconciler, bool wrote, usec_t now)
 	reconciler->after_failed_write = wrote;
 	reconciler->failed_part = reconciler->patch.part;
 	reconciler->patch_in_doubt |= wrote;
+	reconciler->list_in_doubt |= wrote && reconciler->patch.part == PART_METADATA;
 	reconciler->stale = true;
 	back_off(reconciler);
 }

@@ -37,6 +37,7 @@ struct reconciler {
 	enum step in_flight;
 	struct patch patch;
 	bool patch_in_doubt; /* its reply was lost */
+	bool list_in_doubt;  /* so was that of a write to the owned keys, since the Node was read */
 	uint64_t sent_version;
 	usec_t sent_at;
 

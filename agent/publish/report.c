@@ -14,8 +14,8 @@ void report_landed(struct report *report, const struct patch *patch)
 			continue;
 
 		AUTO_FREE char *text = report_describe(report, change);
-		bool routine = change->subject == SUBJECT_OWNED_LIST ||
-			       text_equal(change->old, change->value);
+		bool routine =
+			change->topic == TOPIC_OWNED_LIST || text_equal(change->old, change->value);
 
 		log_line(routine ? LOG_DEBUG : LOG_INFO, "%s: %s%s", text, change->cause,
 			 change->repair ? "; something else had changed it" : "");

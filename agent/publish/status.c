@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #define TAG_LENGTH 4
+#define MAX_LOSSES_DESCRIBED 5
 
 static char *tag_of(const char *name)
 {
@@ -100,6 +101,20 @@ char *loss_describe(const struct loss *loss)
 		      "; if that is intended, add %s@%s to the chart's acceptLoss (--accept-loss)",
 		      loss->rule, loss->digest);
 	return buffer_take(&text);
+}
+
+char *losses_describe(const struct losses *losses)
+{
+	CLEANUP(strv_clear) struct strv rules = {};
+	CLEANUP(strv_clear) struct strv texts = {};
+
+	FOREACH(loss, *losses) {
+		if (strv_contains(&rules, loss->rule) || rules.count == MAX_LOSSES_DESCRIBED)
+			continue;
+		strv_add(&rules, loss->rule);
+		strv_take(&texts, loss_describe(loss));
+	}
+	return strv_join(&texts, "; ");
 }
 
 void loss_copy(struct loss *to, const struct loss *from)

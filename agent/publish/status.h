@@ -82,6 +82,8 @@ bool cause_still_holds(const char *shown, const char *cause);
 
 /* What was lost, and how to accept that. The caller frees it. */
 char *loss_describe(const struct loss *loss);
+/* The same for the first loss of each rule, as far as one line can hold. */
+char *losses_describe(const struct losses *losses);
 void loss_copy(struct loss *to, const struct loss *from);
 void loss_clear(struct loss *loss);
 void losses_clear(struct losses *losses);

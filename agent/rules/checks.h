@@ -1,15 +1,22 @@
-/* Reads the `modules`, `devices` and `paths` of a rule, or of one branch of its `anyOf`. */
+/* Compiles the checks of a native rule to terms. */
 #pragma once
 
 #include "rules/reader.h"
 
-/* Adds the checks to the rule. Returns how many were written, valid or not. */
-size_t read_checks(struct problems *problems, const struct tree_node *group, struct rule *rule,
-		   unsigned branch);
+/* The keys of a mapping that hold checks. */
+#define CHECK_KEYS "modules", "devices", "paths", "kernel"
 
-/* A zeroed check at the end of the rule, or NULL once the rule has too many. */
-struct check *add_check(struct problems *problems, const struct tree_node *at, struct rule *rule,
-			enum check_kind kind, unsigned branch);
+/* Reads those keys and `anyOf`. Returns false if the mapping has none of them. */
+bool read_clause(struct problems *problems, const struct tree_node *group, struct rule *rule,
+		 struct clause *clause);
 
-/* Lower case, without 0x. NULL if it is not hexadecimal. The caller frees it. */
-char *hex_from(const char *text);
+void read_needs(struct problems *problems, const struct tree_node *node, struct rule *rule);
+
+/* One file each. They fill in a check that has only its kind. */
+void read_module_check(struct problems *problems, const struct tree_node *node,
+		       struct check *check);
+void read_device_check(struct problems *problems, const struct tree_node *node,
+		       struct check *check);
+void read_path_check(struct problems *problems, const struct tree_node *node, struct check *check);
+void read_kernel_check(struct problems *problems, const struct tree_node *node,
+		       struct check *check);

@@ -2,14 +2,6 @@
 
 #include "base/label.h"
 
-static bool has_check(const struct rule *rule, enum check_kind kind)
-{
-	FOREACH(check, rule->checks)
-		if (check->kind == kind)
-			return true;
-	return false;
-}
-
 static struct claim *add_claim(struct claims *claims, size_t rule, char *key, const char *value)
 {
 	struct claim *claim = VECTOR_PUSH(*claims);
@@ -20,21 +12,18 @@ static struct claim *add_claim(struct claims *claims, size_t rule, char *key, co
 
 void claims_add_rule(struct claims *claims, const struct rule *rule, size_t index)
 {
-	if (rule->unsupported)
+	if (rule->dry_run)
 		return;
-	FOREACH(label, rule->labels)
-		add_claim(claims, index, xstrdup(label->key),
-			  label->value[0] == '@' ? NULL : label->value);
-	if (rule->object)
-		return;
+	FOREACH(yield, rule->yields) {
+		const char *value = yield->kind == YIELD_TEXT ? yield->text : NULL;
 
-	add_claim(claims, index, label_key_for(rule->name, ""), LABEL_READY);
-	add_claim(claims, index, label_key_for(rule->name, SUFFIX_MANAGED), "false")->marks_skip =
-		true;
-	if (has_check(rule, CHECK_MODULE))
-		add_claim(claims, index, label_key_for(rule->name, SUFFIX_VERSION), NULL);
-	if (has_check(rule, CHECK_DEVICE))
-		add_claim(claims, index, label_key_for(rule->name, SUFFIX_COUNT), NULL);
+		add_claim(claims, index, xstrdup(yield->key), value)->kind = yield->output;
+	}
+	if (rule->format == FORMAT_NATIVE) {
+		char *key = label_key_for(rule->name, SUFFIX_MANAGED);
+
+		add_claim(claims, index, key, "false")->marks_skip = true;
+	}
 }
 
 static int compare_claims(const void *a, const void *b)
@@ -42,6 +31,8 @@ static int compare_claims(const void *a, const void *b)
 	const struct claim *x = a, *y = b;
 	int order = strcmp(x->key, y->key);
 
+	if (!order)
+		order = (int)x->kind - (int)y->kind;
 	return order ? order : (x->rule > y->rule) - (x->rule < y->rule);
 }
 

@@ -26,6 +26,11 @@ static bool name_matches(const char *name, const char *const *patterns)
 	return false;
 }
 
+bool disk_is_rule_file(const char *name)
+{
+	return name_matches(name, rule_file_patterns) && !name_matches(name, leftovers);
+}
+
 static char *describe_error(int err)
 {
 	if (err == -EFBIG)
@@ -97,6 +102,12 @@ struct rule_listing disk_read(const char *path, bool is_optional)
 		listing.is_optional = is_optional && err == -ENOENT;
 	}
 	return listing;
+}
+
+bool disk_is_descriptor(const char *path)
+{
+	return text_equal(path, "/dev/stdin") || text_starts_with(path, "/dev/fd/") ||
+	       text_starts_with(path, "/proc/self/fd/");
 }
 
 void disk_pack(struct buffer *buffer, const struct rule_listing *listing)

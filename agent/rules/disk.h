@@ -13,8 +13,14 @@ struct rule_sources {
 	bool builtin;
 };
 
+/* Whether an entry of this name in a directory is read. */
+bool disk_is_rule_file(const char *name);
+
 /* Reads a file or a directory. The caller clears the listing. */
 struct rule_listing disk_read(const char *path, bool is_optional);
+
+/* Whether the path names one of this process's descriptors, as in `--rules <(...)`. */
+bool disk_is_descriptor(const char *path);
 
 /* A listing on its way from a helper. */
 void disk_pack(struct buffer *buffer, const struct rule_listing *listing);

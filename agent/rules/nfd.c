@@ -1,8 +1,7 @@
 #include "rules/nfd.h"
 
 #include "base/label.h"
-#include "decide/feature.h"
-#include "rules/checks.h"
+#include "rules/nfd_match.h"
 
 #define IMPORTED_NAME_MAX 253
 
@@ -18,62 +17,8 @@ static void mark_unsupported(struct rule *rule, const char *format, ...)
 	va_end(args);
 }
 
-static void read_expression(struct problems *problems, const struct tree_node *node,
-			    struct expression *expression)
-{
-	int operation;
-
-	if (node->kind != TREE_MAP) {
-		/* The short form of early releases: values mean In, and nothing means Exists. */
-		read_values(problems, node, "a value", &expression->values);
-		operation = expression->values.count ? OP_IN : OP_EXISTS;
-	} else {
-		read_keys(problems, node, "an expression", KEYS("op", "value", "type"));
-		read_values(problems, tree_get(node, "value"), "value", &expression->values);
-		expression->as_version =
-			tree_get_text(node, "type") &&
-			read_choice(problems, tree_get(node, "type"), "type", KEYS("version")) == 0;
-		operation =
-			read_required(problems, node, "op")
-				? read_choice(problems, tree_get(node, "op"), "op", operation_names)
-				: -1;
-	}
-	if (operation < 0)
-		return;
-	expression->operation = (enum operation)operation;
-	prepare_expression(problems, node, expression);
-}
-
-static void read_expressions(struct problems *problems, const struct tree_node *node,
-			     struct feature_check *check)
-{
-	struct tree_entries entries = read_map(problems, node, "matchExpressions", MAX_ENTRIES);
-	bool modules = check->feature->uses == FACT_MODULES;
-
-	check->has_expressions = node && !node->is_null;
-	FOREACH(entry, entries) {
-		struct expression *expression = VECTOR_PUSH(check->expressions);
-
-		expression->key =
-			modules ? module_name_from(entry->key->text) : xstrdup(entry->key->text);
-		if (!expression->key) {
-			problem_error(problems, entry->key, "\"%s\" is not a module name",
-				      entry->key->text);
-			expression->key = xstrdup("");
-		}
-		read_expression(problems, entry->value, expression);
-		/* A module has no value, so any other operation on it could never hold. */
-		if (modules && expression->operation != OP_EXISTS &&
-		    expression->operation != OP_DOES_NOT_EXIST) {
-			expression->operation = OP_IS_TRUE;
-			problem_warning(problems, entry->value,
-					"a module matches only Exists and DoesNotExist");
-		}
-	}
-}
-
 static void read_term(struct problems *problems, const struct tree_node *node, struct rule *rule,
-		      unsigned branch)
+		      struct checks *list)
 {
 	if (!read_keys(problems, node, "a matchFeatures term",
 		       KEYS("feature", "matchExpressions", "matchName")))
@@ -81,39 +26,24 @@ static void read_term(struct problems *problems, const struct tree_node *node, s
 
 	const char *name = read_required(problems, node, "feature");
 	const struct feature *feature = name ? feature_find(name) : NULL;
-	const struct tree_node *match_name = tree_get(node, "matchName");
 
 	if (name && !feature)
 		mark_unsupported(rule, "it needs the feature %.100s, which is not supported", name);
 
-	struct check *check =
-		feature ? add_check(problems, node, rule, CHECK_FEATURE, branch) : NULL;
+	struct check *check = feature ? add_check(problems, node, rule, list, CHECK_FEATURE) : NULL;
 
-	if (!check)
-		return;
-	rule->uses |= feature->uses;
-	check->feature.feature = feature;
-	read_expressions(problems, tree_get(node, "matchExpressions"), &check->feature);
-	if (match_name && !match_name->is_null) {
-		struct expression *expression = VECTOR_PUSH(check->feature.name);
-
-		expression->key = xstrdup("a name");
-		read_expression(problems, match_name, expression);
-		if (feature->uses == FACT_MODULES)
-			FOREACH(value, expression->values)
-				text_replace(*value, '-', '_');
-	}
-	feature_check_prepare(&check->feature);
+	if (check)
+		read_feature_check(problems, node, feature, check);
 }
 
 static void read_terms(struct problems *problems, const struct tree_node *group, struct rule *rule,
-		       unsigned branch)
+		       struct checks *list)
 {
 	struct tree_entries terms =
 		read_list(problems, tree_get(group, "matchFeatures"), "matchFeatures", MAX_CHECKS);
 
 	FOREACH(term, terms)
-		read_term(problems, term->value, rule, branch);
+		read_term(problems, term->value, rule, list);
 }
 
 static void add_label(struct rule *rule, const char *name, const char *value)
@@ -129,10 +59,12 @@ static void add_label(struct rule *rule, const char *name, const char *value)
 		mark_unsupported(rule, "the label value %.100s is %s", value,
 				 *value == '@' ? "from a feature that is not supported"
 					       : "not valid");
+	else if (source)
+		terms_add(
+			&rule_add_yield(rule, OUTPUT_LABEL, key, YIELD_REFERENCE, value)->reference,
+			source->set, element);
 	else
-		strmap_set(&rule->labels, key, value);
-	if (source)
-		rule->uses |= source->uses;
+		rule_add_yield(rule, OUTPUT_LABEL, key, YIELD_TEXT, value);
 }
 
 static void read_outputs(struct problems *problems, const struct tree_node *node, const char *key,
@@ -145,7 +77,7 @@ static void read_outputs(struct problems *problems, const struct tree_node *node
 
 		if (!value)
 			continue;
-		strmap_set(&rule->outputs, entry->key->text, value);
+		strmap_set(&rule->vars, entry->key->text, value);
 		if (text_equal(key, "labels"))
 			add_label(rule, entry->key->text, value);
 	}
@@ -173,10 +105,11 @@ static void read_rule(struct problems *problems, const struct tree_node *node, c
 	rule->format = FORMAT_NFD;
 	rule->file = xstrdup(problems->file);
 	rule->origin = origin_of(problems, node);
-	read_terms(problems, node, rule, 0);
+	read_terms(problems, node, rule, &rule->checks.all);
 	FOREACH(branch, branches)
 		if (read_keys(problems, branch->value, "a matchAny entry", KEYS("matchFeatures")))
-			read_terms(problems, branch->value, rule, ++rule->branches);
+			read_terms(problems, branch->value, rule,
+				   VECTOR_PUSH(rule->checks.branches));
 	read_outputs(problems, node, "labels", rule);
 	read_outputs(problems, node, "vars", rule);
 
@@ -251,24 +184,17 @@ static void depend_on(struct rule *rule, const struct losses *losses, const char
 
 static void check_dependencies(struct rule *rule, const struct losses *losses)
 {
-	FOREACH(check, rule->checks) {
-		if (check->feature.feature->id != FEATURE_RULE_MATCHED)
-			continue;
-		FOREACH(expression, check->feature.expressions)
-			depend_on(rule, losses, expression->key);
-		FOREACH(expression, check->feature.name) {
-			depend_on(rule, losses, NULL);
-			FOREACH(output, losses->lost)
-				if (expression_holds(expression, output->key))
-					depend_on(rule, losses, output->key);
-		}
-	}
-	FOREACH(label, rule->labels) {
-		const char *element;
-		const struct feature *source = feature_of_reference(label->value, &element);
+	CLEANUP(term_list_clear) struct term_list terms = {};
 
-		if (source && source->id == FEATURE_RULE_MATCHED)
-			depend_on(rule, losses, element);
+	rule_list_terms(rule, &terms);
+	FOREACH(term, terms) {
+		if (!text_equal((*term)->set, SET_MATCHED))
+			continue;
+		depend_on(rule, losses, (*term)->name);
+		FOREACH(name, (*term)->selectors)
+			FOREACH(output, losses->lost)
+				if (expression_holds(name, output->key) != TRUTH_NO)
+					depend_on(rule, losses, output->key);
 	}
 }
 
@@ -277,10 +203,10 @@ void nfd_propagate_unsupported(struct ruleset *ruleset)
 	struct losses losses = {};
 
 	FOREACH(rule, ruleset->rules) {
-		if (!rule->object)
+		if (rule->format != FORMAT_NFD)
 			continue;
 		check_dependencies(rule, &losses);
-		FOREACH(output, rule->outputs)
+		FOREACH(output, rule->vars)
 			strmap_set(rule->unsupported ? &losses.lost : &losses.kept, output->key,
 				   rule->name);
 		if (rule->has_template)

@@ -1,5 +1,6 @@
 #include "rules/parse.h"
 
+#include "rules/digest.h"
 #include "rules/native.h"
 #include "rules/nfd.h"
 
@@ -84,10 +85,14 @@ bool rule_file_parse(const char *text, size_t length, struct ruleset *ruleset,
 		problems = &unheard;
 	if (is_within_limits(problems, &tree))
 		read_documents(problems, &tree, ruleset);
+	FOREACH(rule, ruleset->rules)
+		rule->digest = rule_digest(rule);
 	return is_whole;
 }
 
 void rule_file_parse_builtin(struct ruleset *ruleset, struct problems *problems)
 {
 	rule_file_parse((const char *)builtin_yaml, sizeof(builtin_yaml), ruleset, problems);
+	FOREACH(rule, ruleset->rules)
+		rule->builtin = true;
 }

@@ -1,63 +1,112 @@
 #include "rules/rule.h"
 
-static void expectations_clear(struct expectations *expectations)
+size_t clause_size(const struct clause *clause)
 {
-	FOREACH(expectation, *expectations) {
-		free(expectation->name);
-		strv_clear(&expectation->values);
-	}
-	free(expectations->items);
+	size_t size = clause->all.count;
+
+	FOREACH(branch, clause->branches)
+		size += branch->count;
+	return size;
 }
 
-static void device_check_clear(struct device_check *check)
+const struct check *clause_check(const struct clause *clause, size_t index, unsigned *branch)
 {
-	struct strv *lists[] = { &check->vendors,  &check->devices, &check->classes, &check->names,
-				 &check->devtypes, &check->sriov,   &check->drivers };
+	const struct checks *list = &clause->all;
 
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		strv_clear(lists[i]);
-	free(check->subsystem);
-	expectations_clear(&check->attributes);
+	for (*branch = 0; index >= list->count; ++*branch) {
+		index -= list->count;
+		list = &clause->branches.items[*branch];
+	}
+	return &list->items[index];
 }
 
-static void check_clear(struct check *check)
+static void yield_clear(struct yield *yield)
 {
-	switch (check->kind) {
-	case CHECK_MODULE:
-		FOREACH(bound, check->module.bounds)
-			free(bound->version);
-		free(check->module.bounds.items);
-		free(check->module.name);
-		free(check->module.version);
-		expectations_clear(&check->module.parameters);
-		break;
-	case CHECK_DEVICE:
-		device_check_clear(&check->device);
-		break;
-	case CHECK_PATH:
-		free(check->path);
-		break;
-	case CHECK_FEATURE:
-		expressions_clear(&check->feature.expressions);
-		expressions_clear(&check->feature.name);
-		device_check_clear(&check->feature.scan);
-		break;
+	free(yield->key);
+	free(yield->text);
+	terms_clear(&yield->reference);
+}
+
+const struct yield *rule_find_yield(const struct rule *rule, enum output_kind output,
+				    const char *key)
+{
+	FOREACH(yield, rule->yields)
+		if (yield->output == output && text_equal(yield->key, key))
+			return yield;
+	return NULL;
+}
+
+struct yield *rule_add_yield(struct rule *rule, enum output_kind output, const char *key,
+			     enum yield_kind kind, const char *text)
+{
+	struct yield *yield = (struct yield *)rule_find_yield(rule, output, key);
+
+	if (yield)
+		yield_clear(yield);
+	else
+		yield = VECTOR_PUSH(rule->yields);
+	*yield = (struct yield){ xstrdup(key), output, kind, xstrdup(text) };
+	return yield;
+}
+
+static void list_terms(const struct terms *from, struct term_list *terms)
+{
+	FOREACH(term, *from)
+		*VECTOR_PUSH(*terms) = term;
+}
+
+static void list_clause(const struct clause *clause, struct term_list *terms)
+{
+	FOREACH(check, clause->all)
+		list_terms(&check->terms, terms);
+	FOREACH(branch, clause->branches)
+		FOREACH(check, *branch)
+			list_terms(&check->terms, terms);
+}
+
+void rule_list_terms(const struct rule *rule, struct term_list *terms)
+{
+	if (rule->unsupported)
+		return;
+	list_clause(&rule->when, terms);
+	list_clause(&rule->checks, terms);
+	FOREACH(yield, rule->yields)
+		list_terms(&yield->reference, terms);
+}
+
+static void checks_clear(struct checks *checks)
+{
+	FOREACH(check, *checks) {
+		free(check->subject);
+		buffer_clear(&check->expected);
+		terms_clear(&check->terms);
 	}
+	free(checks->items);
+}
+
+static void clause_clear(struct clause *clause)
+{
+	checks_clear(&clause->all);
+	FOREACH(branch, clause->branches)
+		checks_clear(branch);
+	free(clause->branches.items);
 }
 
 void rule_clear(struct rule *rule)
 {
-	FOREACH(check, rule->checks)
-		check_clear(check);
-	free(rule->checks.items);
+	clause_clear(&rule->when);
+	clause_clear(&rule->checks);
+	FOREACH(yield, rule->yields)
+		yield_clear(yield);
+	free(rule->yields.items);
 	free(rule->name);
 	free(rule->file);
 	free(rule->origin);
+	free(rule->when_hash);
 	free(rule->object);
 	free(rule->unsupported);
 	strv_clear(&rule->needs);
 	expressions_clear(&rule->selector);
-	strmap_clear(&rule->labels);
-	strmap_clear(&rule->outputs);
+	strmap_clear(&rule->vars);
 	*rule = (struct rule){};
 }

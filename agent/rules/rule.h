@@ -1,69 +1,53 @@
-/* Rules as typed data. A rule owns its checks. */
+/* Rules as typed data, the same for both formats. A rule owns all that it holds. */
 #pragma once
 
-#include "facts/expression.h"
-#include "facts/facts.h"
+#include "facts/term.h"
 #include "rules/output.h"
 
-/* A parameter or attribute, and the globs of which its value must match one. */
-struct expectation {
-	char *name;
-	struct strv values;
-};
-
-struct expectations {
-	struct expectation *items;
-	size_t count;
-};
-
-/* Which results of comparing the running version with this one are accepted. */
-struct version_bound {
-	char *version;
-	bool below, equal, above;
-};
-
-struct module_check {
-	char *name;
-	bool loaded;
-	char *version; /* as written */
-	VECTOR(struct version_bound) bounds;
-	struct expectations parameters;
-};
-
-/* An empty list accepts anything. */
-struct device_check {
-	char *subsystem;
-	struct strv vendors, devices, classes, names, devtypes, sriov;
-	struct strv drivers;
-	struct expectations attributes;
-	size_t min;
-};
-
-/* One term of an imported NodeFeatureRule. */
-struct feature_check {
-	const struct feature *feature;
-	bool has_expressions; /* an empty set still needs one device */
-	struct expressions expressions;
-	struct expressions name;  /* matchName: none or one */
-	struct device_check scan; /* for device features: what the probe has to read */
-};
-
+/* The kind decides only how a check is explained. What it asks is all in its terms. */
 enum check_kind {
 	CHECK_MODULE,
 	CHECK_DEVICE,
 	CHECK_PATH,
+	CHECK_KERNEL,
+	CHECK_NEEDS,
 	CHECK_FEATURE,
 };
 
 struct check {
 	enum check_kind kind;
-	unsigned branch; /* 0 if it must hold; otherwise its branch of anyOf, from 1 */
-	union {
-		struct module_check module;
-		struct device_check device;
-		char *path;
-		struct feature_check feature;
-	};
+	char *subject;		/* such as the module's name, or the subsystem */
+	struct buffer expected; /* in words */
+	struct terms terms;	/* all must hold */
+	bool lends_version;	/* it is about a module that runs */
+};
+
+struct checks {
+	struct check *items;
+	size_t count;
+};
+
+struct clause {
+	struct checks all;
+	VECTOR(struct checks) branches; /* if there are any, one of them must hold too */
+};
+
+/* Where the value of an output comes from. */
+enum yield_kind {
+	YIELD_TEXT,
+	YIELD_REFERENCE, /* a named value among the facts */
+	YIELD_VERSION,	 /* of the first module that runs */
+	YIELD_COUNT,	 /* of the devices that match the first device check */
+	YIELD_ATTRIBUTE, /* of those devices */
+};
+
+/* One output of a rule that holds. */
+struct yield {
+	char *key;
+	enum output_kind output;
+	enum yield_kind kind;
+	char *text;		/* the value, or the attribute's path */
+	struct terms reference; /* one named term, for that kind */
 };
 
 enum rule_format {
@@ -74,22 +58,38 @@ enum rule_format {
 struct rule {
 	char *name;
 	enum rule_format format;
-	char *file;   /* its path, or "built-in" */
-	char *origin; /* file:line:column */
+	char *file;	 /* its path, or "built-in" */
+	char *origin;	 /* file:line:column */
+	uint64_t digest; /* of what it means, whatever its file and layout */
+	bool builtin;
 	bool required;
 	bool dry_run;
-	struct strv needs; /* names of rules */
+	struct strv needs; /* names of rules; each is among the checks too */
 	struct expressions selector;
-	VECTOR(struct check) checks; /* ordered by branch */
-	unsigned branches;
-	struct strmap labels;
-	unsigned uses; /* enum fact_kind */
+	bool has_when;
+	struct clause when;
+	char *when_hash; /* changes when `when` is edited */
+	struct clause checks;
+	VECTOR(struct yield) yields;
 
 	/* Imported rules only. */
-	char *object;	       /* the NodeFeatureRule's name */
-	struct strmap outputs; /* labels as written, and vars: what rule.matched shows */
-	bool has_template;     /* so its outputs cannot be listed */
-	char *unsupported;     /* why it is skipped */
+	char *object;	    /* the NodeFeatureRule's name */
+	struct strmap vars; /* its labels as written, and its vars: what rule.matched shows */
+	bool has_template;  /* so its outputs cannot be listed */
+	char *unsupported;  /* why it is skipped */
 };
+
+size_t clause_size(const struct clause *clause);
+/* Every check in turn, those of the branches last. `branch` counts from 1, and is 0 outside. */
+const struct check *clause_check(const struct clause *clause, size_t index, unsigned *branch);
+
+/* The new yield replaces any for the same output. */
+struct yield *rule_add_yield(struct rule *rule, enum output_kind output, const char *key,
+			     enum yield_kind kind, const char *text);
+const struct yield *rule_find_yield(const struct rule *rule, enum output_kind output,
+				    const char *key);
+
+/* Adds, borrowed, every term that the rule's verdict depends on. */
+void rule_list_terms(const struct rule *rule, struct term_list *terms);
 
 void rule_clear(struct rule *rule);

@@ -154,7 +154,17 @@ with *=false*.
 
 *--taint*
 	For *sync* and *run*: keep _driverlabel/not-ready:NoSchedule_ on the Node
-	while a required rule is not ready. A kubelet's credential may not.
+	while a required rule is not ready. A kubelet's credential may not. Without
+	this flag, a taint that the agent added earlier is lifted.
+
+*--taint-key* _KEY_
+	Use this key for that taint. When the key changes, the agent adds the new
+	taint and then lifts the old one.
+
+*--publish* _KINDS_
+	For *sync* and *run*: also publish these outputs of imported rules, separated
+	by commas: _annotations_, _taints_, _extendedResources_. The outputs of a
+	kind that is no longer named are removed.
 
 *--timeout* _DURATION_
 	Give up on syncing or pruning one Node after this long. The default is

@@ -13,7 +13,7 @@ from lab import Cluster  # noqa: E402
 PARTS = {
     "unload": latency.unload, "repair": latency.repair, "idle": footprint.idle,
     "soak": footprint.soak, "start": footprint.start, "veth": load.veth, "burst": load.burst,
-    "scale": load.scale, "fleet": fleet.fleet,
+    "scale": load.scale, "fleet": fleet.fleet, "status": fleet.status,
 }
 
 

@@ -1,24 +1,35 @@
 #include "base/label.h"
+#include "daemon/observer.h"
 #include "decide/explain.h"
-#include "facts/wants.h"
 #include "publish/patch.h"
 #include "tests/fuzz/fuzz.h"
 
-static void explain(const struct damper *damper, size_t rule)
+static void explain_clause(const struct clause *clause, const struct scope *scope)
 {
-	CLEANUP(scope_clear) struct scope scope = damper_scope(damper, rule);
-	AUTO_FREE char *cause = damper_explain(damper, rule);
+	for (size_t i = 0; i < clause_size(clause); i++) {
+		unsigned branch;
+		const struct check *check = clause_check(clause, i, &branch);
+		CLEANUP(explanation_clear) struct explanation words = check_explain(check, scope);
 
-	REQUIRE(*cause);
-	FOREACH(check, damper->ruleset->rules.items[rule].checks) {
-		CLEANUP(explanation_clear) struct explanation words = check_explain(check, &scope);
-
-		REQUIRE(words.expected.length && words.found.length);
+		REQUIRE(check->expected.length && words.found.length);
 		REQUIRE((words.truth == TRUTH_YES) == !words.cause.length);
 	}
 }
 
-void exercise(const struct ruleset *ruleset, const struct facts *facts)
+static void explain(const struct damper *damper, size_t index)
+{
+	const struct rule *rule = &damper->ruleset->rules.items[index];
+	AUTO_FREE char *cause = damper_explain(damper, index);
+	CLEANUP(review_clear) struct review review;
+
+	REQUIRE(*cause);
+	review_open(&review, damper, index);
+	explain_clause(&rule->when, &review.scope);
+	if (!rule->unsupported)
+		explain_clause(&rule->checks, &review.scope);
+}
+
+void exercise(const struct ruleset *ruleset, struct facts *facts)
 {
 	CLEANUP(damper_clear) struct damper damper = { .facts = facts };
 	CLEANUP(wants_clear) struct wants wants = {};
@@ -27,6 +38,7 @@ void exercise(const struct ruleset *ruleset, const struct facts *facts)
 
 	FOREACH_OUTPUT_KIND(kind)
 		settings.publishes[kind] = true;
+	strmap_clear(&facts->latches);
 	wants_add_ruleset(&wants, ruleset);
 	damper_set_rules(&damper, ruleset);
 	damper_evaluate(&damper, SEC);

@@ -17,4 +17,4 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* Evaluates and explains every rule, and decides a patch from the verdicts. */
-void exercise(const struct ruleset *ruleset, const struct facts *facts);
+void exercise(const struct ruleset *ruleset, struct facts *facts);

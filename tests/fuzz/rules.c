@@ -40,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct facts facts;
 
-	if (!facts.modules.count) {
+	if (!facts.sets.count) {
 		struct problems problems = { .file = "machine" };
 
 		recording_read(machine, strlen(machine), &facts, &problems);

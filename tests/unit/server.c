@@ -93,7 +93,9 @@ struct stored stored_of(const struct node *node)
 				 .skips_b = node_annotation(node, ANNOTATION_SKIP) };
 
 	SET_TEXT(stored.owned, node_annotation(node, ANNOTATION_OWNED));
-	SET_TEXT(stored.labels[KEY_ZONE], node_value(node, OUTPUT_LABEL, key_names[KEY_ZONE]));
+	SET_TEXT(stored.status, node->condition.status);
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		SET_TEXT(stored.labels[key], node_value(node, OUTPUT_LABEL, key_names[key]));
 	FOREACH(taint, node->values[OUTPUT_TAINT])
 		stored.taints |= taint_has_key(taint->key, TAINT_KEY) ? TAINT_OWN : TAINT_FOREIGN;
 	return stored;
@@ -129,7 +131,7 @@ static void apply(struct stored *node, const struct patch *patch, const struct s
 		} else if (change_is_of(change, OUTPUT_TAINT)) {
 			node->taints =
 				(base->taints & TAINT_FOREIGN) | (change->value ? TAINT_OWN : 0);
-		} else if (change->subject == SUBJECT_CONDITION) {
+		} else if (change->topic == TOPIC_CONDITION) {
 			SET_TEXT(node->status, patch->condition.status);
 			SET_TEXT(node->reason, patch->condition.reason);
 			SET_TEXT(node->message, patch->condition.message);

@@ -35,7 +35,7 @@ struct stored {
 	const struct state *state; /* or NULL; it lasts until server_forget_states() */
 	bool skips_b;
 	unsigned taints;
-	char status[8], reason[16], message[128];
+	char status[8], reason[16], message[200];
 };
 
 enum policy {

@@ -78,11 +78,15 @@ struct facts facts_from(const char *text)
 
 void facts_put_module(struct facts *facts, const char *name, const char *state, const char *version)
 {
-	struct module_fact *module = facts_add_module(facts, name);
+	struct instance *module = instance_new(name);
 
-	for (module->state = 0; !text_equal(module_state_names[module->state], state);)
-		module->state++;
-	text_assign(&module->version, xstrdup(version));
+	if (text_equal(state, "unknown"))
+		doubt_set(&module->doubt, "denied", false);
+	else if (!text_equal(state, MODULE_ABSENT))
+		readings_set(&module->readings[PLACE_PROPERTY], MODULE_STATE, state);
+	if (version)
+		readings_set(&module->readings[PLACE_PROPERTY], MODULE_VERSION, version);
+	facts_put(facts, SET_MODULES, module);
 }
 
 char *contents_of(const char *path)
@@ -105,6 +109,19 @@ char *labels_text(const struct strmap *labels)
 	return buffer_take(&text);
 }
 
+char *outputs_text(const struct outputs *outputs)
+{
+	struct buffer text = {};
+
+	FOREACH(output, *outputs) {
+		buffer_separate(&text, " ");
+		if (output->kind != OUTPUT_LABEL)
+			buffer_printf(&text, "%s ", output_types[output->kind]->name);
+		buffer_printf(&text, "%s=%s", output->key, output->value);
+	}
+	return buffer_take(&text);
+}
+
 void bench_start(struct bench *bench, const char *rules, const char *facts)
 {
 	*bench = (struct bench){ .ruleset = rules_from(rules),
@@ -117,8 +134,12 @@ void bench_step(struct bench *bench, usec_t delay, const char *facts)
 {
 	bench->now += delay;
 	if (facts) {
+		struct facts fresh = facts_from(facts);
+
+		strmap_merge(&fresh.latches, &bench->facts.latches);
 		facts_clear(&bench->facts);
-		bench->facts = facts_from(facts);
+		bench->facts = fresh;
+		damper_outdate_all(&bench->damper);
 		damper_evaluate(&bench->damper, bench->now);
 	}
 	bench->wake = damper_advance(&bench->damper, bench->now);
@@ -139,7 +160,7 @@ char *verdict_of(const char *rules, const char *facts)
 
 	size_t last = bench.ruleset.rules.count - 1;
 	const struct verdict *verdict = &bench.damper.standings[last].verdict;
-	AUTO_FREE char *detail = verdict->truth == TRUTH_YES ? labels_text(&verdict->labels)
+	AUTO_FREE char *detail = verdict->truth == TRUTH_YES ? outputs_text(&verdict->outputs)
 							     : damper_explain(&bench.damper, last);
 
 	return xasprintf("%s: %s", rule_state_names[rule_state_of(verdict->truth)], detail);

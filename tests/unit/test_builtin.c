@@ -14,7 +14,7 @@ static char *judge(const char *recording)
 	for (size_t i = 0; i < bench.ruleset.rules.count; i++) {
 		const struct verdict *verdict = &bench.damper.standings[i].verdict;
 		AUTO_FREE char *detail = verdict->truth == TRUTH_YES
-						 ? labels_text(&verdict->labels)
+						 ? outputs_text(&verdict->outputs)
 						 : damper_explain(&bench.damper, i);
 
 		buffer_printf(&out, "%s is %s: %s\n", bench.ruleset.rules.items[i].name,

@@ -78,6 +78,8 @@ TEST(version_bounds_compare_number_by_number)
 		{ ">=535.104", "535.104.05", "535.54.03" },
 		{ ">=535.104.05", "535.104.12", "535.104.4" },
 		{ ">1.9", "1.10", "1.9" },
+		{ ">=v1.9", "1.10", "1.8" },
+		{ ">=1.9", "v1.10", "v1.8" },
 		{ "<=2", "2", "2.0.1" },
 		{ ">=535, <560", "550.1", "560" },
 		{ ">=535, <560", "535", "99" },
@@ -90,11 +92,13 @@ TEST(version_bounds_compare_number_by_number)
 	EACH(row, rows) {
 		AUTO_FREE char *text =
 			xasprintf("rules: {name: r, modules: {name: m, version: '%s'}}", (*row)[0]);
-		CLEANUP(ruleset_clear) struct ruleset ruleset = rules_from(text);
-		const struct module_check *check = &ruleset.rules.items->checks.items->module;
+		AUTO_FREE char *within =
+			xasprintf("modules: {m: {state: live, version: %s}}", (*row)[1]);
+		AUTO_FREE char *outside =
+			xasprintf("modules: {m: {state: live, version: %s}}", (*row)[2]);
 
-		if (!version_is_accepted(check, (*row)[1]) || version_is_accepted(check, (*row)[2]))
-			fail_msg("%s must take %s and not %s", (*row)[0], (*row)[1], (*row)[2]);
+		expect_part(verdict_of(text, within), "=Ready", text);
+		expect_part(verdict_of(text, outside), "not-ready: ", text);
 	}
 }
 
@@ -149,7 +153,7 @@ TEST(a_device_check_names_the_likely_cause)
 		  "match" },
 		{ "infiniband, attributes: {ports/1/state: '*ACTIVE'}",
 		  "not-ready: ib0 has ports/1/state=1: DOWN; expected *ACTIVE" },
-		{ "pci, driver: nvidia, attributes: {link: up}",
+		{ "pci, driver: nvidia, attributes: {link: up}, min: 2",
 		  "unknown: gpu1 (10de:20b1) has link unknown (denied); expected up" },
 		{ "block", "unknown: block devices could not be read: denied" },
 		{ "accel", "unknown: accel devices could not be read: " NOT_RECORDED },
@@ -174,7 +178,7 @@ TEST(the_first_branch_that_holds_lends_its_version)
 	static const char *const rows[][2] = {
 		{ "{modules: gone}, {modules: my_gpu}, {modules: other}", GPU_READY },
 		{ "{modules: [{name: gone, loaded: false}, my_gpu]}", GPU_READY },
-		{ "{modules: hidden}, {modules: my_gpu}", READY },
+		{ "{modules: hidden}, {modules: my_gpu}", GPU_READY },
 		{ "{modules: gone}, {modules: other, paths: /dev/gone}",
 		  "not-ready: module gone is not loaded; /dev/gone does not exist" },
 		{ "{modules: gone}, {paths: /secret}",
@@ -184,28 +188,41 @@ TEST(the_first_branch_that_holds_lends_its_version)
 	expect_verdicts("paths: /dev/a, anyOf: [", "]", rows, ARRAY_SIZE(rows));
 }
 
+static char *list_polls(const struct damper *damper)
+{
+	CLEANUP(polls_clear) struct polls polls = {};
+	struct buffer text = {};
+
+	damper_list_polls(damper, &polls);
+	FOREACH(poll, polls) {
+		buffer_separate(&text, " ");
+		buffer_printf(&text, "%s%s%s", text_or(poll->name, poll->set), poll->key ? ":" : "",
+			      text_or(poll->key, ""));
+	}
+	return buffer_take(&text);
+}
+
 TEST(only_what_could_change_a_verdict_is_polled)
 {
-	static const struct {
-		const char *checks;
-		unsigned polled;
-	} rows[] = {
-		{ "modules: my_gpu, devices: {subsystem: pci}", 0 },
-		{ "modules: {name: my_gpu, parameters: {zero: 1}}", FACT_MODULES },
-		{ "modules: {name: my_gpu, parameters: {zero: 1}}, paths: /dev/gone", 0 },
-		{ "modules: {name: gone, parameters: {zero: 1}}", 0 },
-		{ "devices: {subsystem: pci, name: gpu0, attributes: {link: down}}", FACT_DEVICES },
-		{ "devices: {subsystem: drm, attributes: {link: up}}", 0 },
-		{ "paths: /secret", FACT_PATHS },
-		{ "anyOf: [{modules: hidden}, {modules: my_gpu}]", FACT_MODULES },
+	static const char *const rows[][2] = {
+		{ "modules: my_gpu, devices: {subsystem: pci}", "" },
+		{ "modules: {name: my_gpu, parameters: {zero: 1}}", "my_gpu:zero" },
+		{ "modules: {name: my_gpu, parameters: {zero: 1}}, paths: /dev/gone", "" },
+		{ "modules: {name: gone, parameters: {zero: 1}}", "" },
+		{ "devices: {subsystem: pci, name: gpu0, attributes: {link: down}}", "gpu0:link" },
+		{ "devices: {subsystem: pci, driver: nvidia, healthy: true}",
+		  "gpu0:failure gpu1:failure" },
+		{ "devices: {subsystem: pci, driver: nvidia, healthy: true, min: 3}", "" },
+		{ "devices: {subsystem: drm, attributes: {link: up}}", "" },
+		{ "paths: /secret", "/secret" },
+		{ "anyOf: [{modules: hidden}, {modules: my_gpu}]", "hidden" },
 	};
 
 	EACH(row, rows) {
-		AUTO_FREE char *rules = xasprintf("rules: {name: r, %s}", row->checks);
+		AUTO_FREE char *rules = xasprintf("rules: {name: r, %s}", (*row)[0]);
 		CLEANUP(bench_clear) struct bench bench;
 
 		bench_start(&bench, rules, machine);
-		if (damper_evaluate_kinds(&bench.damper, FACT_ALL, bench.now) != row->polled)
-			fail_msg("wrong polling for %s", row->checks);
+		expect_text(list_polls(&bench.damper), (*row)[1], rules);
 	}
 }

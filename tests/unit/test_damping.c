@@ -72,7 +72,8 @@ static const char *shown_after(struct bench *bench, usec_t delay, int version)
 	AUTO_FREE char *facts = xasprintf("modules: {m: {state: live, version: %d}}", version);
 
 	bench_step(bench, delay, facts);
-	return strmap_get(&bench->damper.standings->labels, "driverlabel/r.version");
+	return outputs_get(&bench->damper.standings->outputs, OUTPUT_LABEL,
+			   "driverlabel/r.version");
 }
 
 TEST(a_burst_shows_its_first_and_last_values_and_one_every_ten_seconds)

@@ -36,12 +36,16 @@ TEST(any_bytes_from_the_kernel_can_be_recorded_and_read)
 {
 	CLEANUP(facts_clear) struct facts facts = {};
 
-	strmap_set(&facts.paths.values, "/\"\xff\xe2\x80\xa8", "\x01\x7f\n\\");
-	strmap_set(&facts.paths.values, "<<", "null");
+	struct fact_set paths = {};
+
+	fact_set_put_value(&paths, "/\"\xff\xe2\x80\xa8", "\x01\x7f\n\\");
+	fact_set_put_value(&paths, "<<", "null");
+	facts_replace(&facts, SET_PATHS, &paths);
 
 	AUTO_FREE char *text = recording_write(&facts);
 	CLEANUP(facts_clear) struct facts read = facts_from(text);
+	const struct fact_set *found = facts_set(&read, SET_PATHS);
 
-	expect_text(labels_text(&read.paths.values),
-		    "/\"\\xff\\xe2\\x80\\xa8=\x01\\x7f\n\\ <<=null", text);
+	assert_string_equal(fact_set_get_value(found, "/\"\\xff\\xe2\\x80\\xa8"), "\x01\\x7f\n\\");
+	assert_string_equal(fact_set_get_value(found, "<<"), "null");
 }

@@ -2,6 +2,7 @@
  * Random schedules of trouble, each followed by calm. Every write is checked as it is sent, and
  * the Node when the agent comes to rest.
  */
+#include "decide/readiness.h"
 #include "tests/unit/world.h"
 
 #define SCHEDULES 5000 /* the run-simulation target asks for more */
@@ -10,12 +11,19 @@
 #define RECOVERY (20 * SEC)
 #define CALM_LATENCY (5 * MSEC)
 
-#define RULES_A_AND_C                                                    \
-	"rules:\n"                                                       \
-	"- {name: a, modules: a, labels: {shared: a}, required: true}\n" \
-	"- {name: c, modules: c, labels: {guarded: c}, nodeSelector: {matchLabels: {zone: x}}}\n"
+/* Each file as it should be, and with a typo. Rule c gets at its driver through a dry run. */
+#define ON_DISK(modules)                                                           \
+	"rules:\n"                                                                 \
+	"- {name: a, " modules ": a, labels: {shared: a}, required: true}\n"       \
+	"- {name: trial, modules: c, labels: {shared: trial}, dryRun: true}\n"     \
+	"- {name: c, needs: trial, when: {modules: card}, labels: {guarded: c},\n" \
+	"   nodeSelector: {matchLabels: {zone: x}}}\n"
+#define IN_CONFIGMAP(modules) "rules: {name: b, " modules ": b, labels: {shared: b}}\n"
 
-static struct ruleset rulesets[2]; /* without rule b, and with it */
+static const char *const texts[FILE_COUNT][2] = {
+	[FILE_ON_DISK] = { ON_DISK("modules"), ON_DISK("modlues") },
+	[FILE_IN_CONFIGMAP] = { IN_CONFIGMAP("modules"), IN_CONFIGMAP("modlues") },
+};
 
 static usec_t after_latency(const struct world *world)
 {
@@ -29,7 +37,9 @@ static void decide(struct world *world)
 	if (reconciler->in_flight != STEP_WAIT)
 		return;
 
-	const struct goal_settings settings = { .taint = true, .now = world->now };
+	const struct goal_settings settings = { .taint = true,
+						.heartbeat = world->heartbeat,
+						.now = world->now };
 	CLEANUP(goal_clear)
 	struct goal goal = goal_build(&world->damper, reconciler->node, &settings);
 	enum step step = reconciler_next(reconciler, &goal, world->now, &world->wake_at);
@@ -131,22 +141,65 @@ static void run_for(struct world *world, usec_t duration)
 	world->now = until;
 }
 
-static void set_driver(struct world *world, enum driver driver, enum module_state state)
+static void set_driver(struct world *world, enum driver driver, enum presence presence)
 {
-	struct module_fact *module = &world->facts.modules.items[driver];
+	static const char *const states[] = { MODULE_ABSENT, MODULE_LIVE, "unknown" };
+	const char name[] = { (char)('a' + driver), '\0' };
 	struct history *history = &world->histories[driver];
+	bool has_version = driver == DRIVER_A && presence == PRESENCE_LIVE;
 
-	trace("%.3f module %s is %s", (double)world->now / SEC, module->name,
-	      module_state_names[state]);
-	if (module->state == MODULE_LIVE && state == MODULE_ABSENT)
+	trace("%.3f module %s is %s", (double)world->now / SEC, name, states[presence]);
+	if (history->presence == PRESENCE_LIVE && presence == PRESENCE_ABSENT)
 		history->left_at = world->now;
-	if (module->state != MODULE_UNKNOWN && state == MODULE_UNKNOWN)
-		*history =
-			(struct history){ history->left_at, world->now, is_excused(world, driver) };
-	module->state = state;
-	if (driver == DRIVER_A)
-		text_assign(&module->version,
-			    state == MODULE_LIVE ? xstrdup(ONE_OF("1", "2")) : NULL);
+	if (history->presence != PRESENCE_UNKNOWN && presence == PRESENCE_UNKNOWN) {
+		history->unknown_since = world->now;
+		history->was_excused = kernel_excuses(world, driver);
+	}
+	history->presence = presence;
+	if (has_version && one_in(2)) {
+		world->version_left_at[world->version] = world->now;
+		world->version = !world->version;
+	}
+	facts_put_module(&world->facts, name, states[presence],
+			 has_version ? version_names[world->version] : NULL);
+}
+
+static void offer_file(struct world *world, enum file file, struct rule_listing *listing)
+{
+	struct file_state *state = &world->files[file];
+	const char *text = texts[file][state->has_typo];
+	AUTO_FREE char *path = xasprintf("%s/rules.yaml", listing->name);
+
+	rule_listing_add(listing, path, text, strlen(text));
+	state->is_known |= !state->has_typo;
+	if (state->is_known)
+		state->lost_since = 0;
+	else if (!state->lost_since)
+		state->lost_since = world->now;
+}
+
+static void load_rules(struct world *world)
+{
+	CLEANUP(catalogue_freep) struct catalogue *before = world->catalogue;
+	struct rule_listing listings[FILE_COUNT] = {
+		{ xstrdup("disk"), LISTING_COMPLETE },
+		{ xstrdup("configmaps"), world->is_listed ? LISTING_COMPLETE : LISTING_PENDING,
+		  .is_secondary = true },
+	};
+	struct file_state *of_b = &world->files[FILE_IN_CONFIGMAP];
+
+	offer_file(world, FILE_ON_DISK, &listings[FILE_ON_DISK]);
+	if (world->is_listed && world->has_rule_b)
+		offer_file(world, FILE_IN_CONFIGMAP, &listings[FILE_IN_CONFIGMAP]);
+	else
+		*of_b = (struct file_state){ of_b->has_typo };
+
+	world->catalogue = catalogue_build(
+		&(struct catalogue_input){ false, listings, FILE_COUNT, before, world->now });
+	damper_set_rules(&world->damper, &world->catalogue->ruleset);
+	evaluate(world);
+	EACH(listing, listings)
+		rule_listing_clear(listing);
 }
 
 static void stop_agent(struct world *world)
@@ -157,6 +210,9 @@ static void stop_agent(struct world *world)
 	node_free(TAKE(world->reply.node));
 	reconciler_clear(&world->reconciler);
 	damper_clear(&world->damper);
+	catalogue_freep(&world->catalogue);
+	EACH(file, world->files)
+		*file = (struct file_state){ file->has_typo };
 }
 
 static void start_agent(struct world *world)
@@ -166,8 +222,7 @@ static void start_agent(struct world *world)
 	world->serve_at = world->reply_at = world->watch_at = NEVER;
 	world->server.delivered = world->server.sent;
 	world->quiet_until = 0;
-	damper_set_rules(&world->damper, &rulesets[world->has_rule_b]);
-	evaluate(world);
+	load_rules(world);
 }
 
 static void replace_node(struct world *world, bool exists)
@@ -209,20 +264,51 @@ static void edit_node(struct world *world)
 	server_commit(&world->server);
 }
 
+/* What `prune --stale` does, to an agent that turns out to be alive. */
+static void expire_node(struct world *world)
+{
+	struct stored *node = &world->server.node;
+
+	if (!node->exists)
+		return;
+	trace("%.3f the Node is expired", (double)world->now / SEC);
+	for (enum key key = KEY_FOREIGN + 1; key < KEY_ZONE; key++)
+		SET_TEXT(node->labels[key], NULL);
+	SET_TEXT(node->owned, NULL);
+	SET_TEXT(node->status, "Unknown");
+	SET_TEXT(node->reason, REASON_AGENT_STALE);
+	server_commit(&world->server);
+}
+
+static void edit_rules(struct world *world)
+{
+	unsigned what = random_below(FILE_COUNT + 2);
+
+	if (what < FILE_COUNT)
+		world->files[what].has_typo = !world->files[what].has_typo;
+	else if (world->is_listed)
+		world->has_rule_b = !world->has_rule_b;
+	else
+		world->is_listed = true;
+	trace("%.3f typos: %d and %d; rule b exists: %d; listed: %d", (double)world->now / SEC,
+	      world->files[0].has_typo, world->files[1].has_typo, world->has_rule_b,
+	      world->is_listed);
+	load_rules(world);
+}
+
 static void disturb_agent(struct world *world)
 {
-	unsigned what = random_below(3);
+	unsigned what = random_below(5);
 
-	trace("%.3f %s", (double)world->now / SEC,
-	      (const char *[]){ "restart", "rule b comes or goes", "the watch breaks" }[what]);
-	if (what == 0) {
+	if (what < 2) {
 		stop_agent(world);
+		world->is_listed = !one_in(3);
+		trace("%.3f restart; listed: %d", (double)world->now / SEC, world->is_listed);
 		start_agent(world);
-	} else if (what == 1) {
-		world->has_rule_b = !world->has_rule_b;
-		damper_set_rules(&world->damper, &rulesets[world->has_rule_b]);
-		evaluate(world);
+	} else if (what < 4) {
+		edit_rules(world);
 	} else {
+		trace("%.3f the watch breaks", (double)world->now / SEC);
 		/* A new watch starts with the Node as it is, if there is one. */
 		world->server.delivered = world->server.sent - world->server.node.exists;
 		world->watch_at = NEVER;
@@ -232,9 +318,9 @@ static void disturb_agent(struct world *world)
 
 static void disturb(struct world *world)
 {
-	static const enum module_state states[] = { MODULE_LIVE, MODULE_LIVE, MODULE_ABSENT,
-						    MODULE_ABSENT, MODULE_UNKNOWN };
-	unsigned what = random_below(16);
+	static const enum presence states[] = { PRESENCE_LIVE, PRESENCE_LIVE, PRESENCE_ABSENT,
+						PRESENCE_ABSENT, PRESENCE_UNKNOWN };
+	unsigned what = random_below(20);
 
 	if (what < 6) {
 		enum driver driver = random_below(DRIVER_COUNT);
@@ -242,14 +328,16 @@ static void disturb(struct world *world)
 		set_driver(world, driver, states[random_below(ARRAY_SIZE(states))]);
 		evaluate(world);
 		decide(world);
-	} else if (what < 9) {
+	} else if (what < 12) {
 		disturb_agent(world);
 		decide(world);
-	} else if (what < 12) {
-		edit_node(world);
-	} else if (what < 13) {
-		replace_node(world, !one_in(3));
 	} else if (what < 15) {
+		edit_node(world);
+	} else if (what < 16) {
+		replace_node(world, !one_in(3));
+	} else if (what < 17) {
+		expire_node(world);
+	} else if (what < 19) {
 		world->server.fault = random_below(FAULT_COUNT);
 	} else {
 		world->server.policy = random_below(POLICY_COUNT);
@@ -277,6 +365,11 @@ static void expect_convergence(struct world *world)
 		world->server.policy = POLICY_NONE;
 	if (!world->server.node.exists)
 		replace_node(world, true);
+	if (!world->is_listed) {
+		world->is_listed = true;
+		load_rules(world);
+		decide(world);
+	}
 	while (!is_at_rest(world)) {
 		if (step(world, deadline))
 			continue;
@@ -301,13 +394,30 @@ static void expect_quiet_restart(struct world *world)
 	assert_true(world->wake_at == NEVER || world->server.policy == POLICY_REFUSE_NOTES);
 }
 
+static void expect_steady_beat(struct world *world)
+{
+	run_for(world, MINUTE);
+
+	unsigned writes = world->server.writes;
+
+	run_for(world, 10 * WORLD_HEARTBEAT);
+	assert_in_range(world->server.writes - writes, 9, 12);
+}
+
+static bool has_typo(const struct world *world)
+{
+	return world->files[FILE_ON_DISK].has_typo || world->files[FILE_IN_CONFIGMAP].has_typo;
+}
+
 /* One driver leaves just as another, whose label the policy may refuse, arrives. */
 static void expect_prompt_removal(struct world *world)
 {
 	usec_t deadline = MAX(world->now, world->quiet_until + THROTTLE) + 20 * CALM_LATENCY;
 
-	set_driver(world, DRIVER_A, MODULE_ABSENT);
-	set_driver(world, DRIVER_C, MODULE_LIVE);
+	if (is_lost(world, DRIVER_A))
+		return;
+	set_driver(world, DRIVER_A, PRESENCE_ABSENT);
+	set_driver(world, DRIVER_C, PRESENCE_LIVE);
 	evaluate(world);
 	decide(world);
 	while (*world->server.node.labels[KEY_A]) {
@@ -329,10 +439,11 @@ static void run_schedule(void)
 	world->has_rule_b = true;
 	world->server.policy = random_below(POLICY_COUNT);
 	world->server.fault = random_below(FAULT_COUNT);
-	for (enum driver driver = 0; driver < DRIVER_COUNT; driver++) {
-		facts_add_module(&world->facts, (char[]){ (char)('a' + driver), '\0' });
-		set_driver(world, driver, one_in(3) ? MODULE_ABSENT : MODULE_LIVE);
-	}
+	world->is_listed = true;
+	world->heartbeat = one_in(4) ? WORLD_HEARTBEAT : 0;
+	facts_put_module(&world->facts, "card", MODULE_LIVE, NULL);
+	for (enum driver driver = 0; driver < DRIVER_COUNT; driver++)
+		set_driver(world, driver, one_in(3) ? PRESENCE_ABSENT : PRESENCE_LIVE);
 	replace_node(world, true);
 	start_agent(world);
 	decide(world);
@@ -342,10 +453,12 @@ static void run_schedule(void)
 		disturb(world);
 	}
 	expect_convergence(world);
-	if (reconciler_in_sync(&world->reconciler) && one_in(2))
-		expect_quiet_restart(world);
-	else
+	if (!reconciler_in_sync(&world->reconciler) || has_typo(world) || one_in(2))
 		expect_prompt_removal(world);
+	else if (world->heartbeat)
+		expect_steady_beat(world);
+	else
+		expect_quiet_restart(world);
 	stop_agent(world);
 	facts_clear(&world->facts);
 	server_forget_states();
@@ -353,9 +466,5 @@ static void run_schedule(void)
 
 TEST(the_node_converges_and_never_flaps_under_any_schedule)
 {
-	rulesets[0] = rules_from(RULES_A_AND_C);
-	rulesets[1] = rules_from(RULES_A_AND_C "- {name: b, modules: b, labels: {shared: b}}\n");
 	for_each_seed(SCHEDULES, run_schedule);
-	ruleset_clear(&rulesets[0]);
-	ruleset_clear(&rulesets[1]);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "facts/names.h"
 #include "publish/reconciler.h"
 
 /* cmocka needs these first, and has a fail() of its own. */
@@ -51,6 +52,7 @@ void facts_put_module(struct facts *facts, const char *name, const char *state,
 char *problems_of(const char *text);
 char *contents_of(const char *path);
 char *labels_text(const struct strmap *labels);
+char *outputs_text(const struct outputs *outputs);
 
 /* Rules that are being tracked against facts. It must not move. */
 struct bench {

@@ -1,0 +1,110 @@
+#include "facts/term.h"
+
+void term_list_clear(struct term_list *list)
+{
+	free(list->items);
+	*list = (struct term_list){};
+}
+
+struct term *terms_add(struct terms *terms, const char *set, const char *name)
+{
+	struct term *term = VECTOR_PUSH(*terms);
+
+	term->set = xstrdup(set);
+	term->name = xstrdup(name);
+	term->min = 1;
+	term->max = NO_MAXIMUM;
+	return term;
+}
+
+void terms_clear(struct terms *terms)
+{
+	FOREACH(term, *terms) {
+		free(term->set);
+		free(term->name);
+		expressions_clear(&term->selectors);
+		expressions_clear(&term->tests);
+		expressions_clear(&term->extras);
+	}
+	free(terms->items);
+	*terms = (struct terms){};
+}
+
+const struct reading *instance_look_up(const struct instance *instance, enum place place,
+				       const char *name, struct reading *stand_in, bool live)
+{
+	const struct reading *reading = VECTOR_FIND(instance->readings[place], name);
+
+	if (!reading)
+		reading = VECTOR_FIND(instance->readings[place], "*");
+	if (reading)
+		return reading;
+
+	*stand_in = (struct reading){ .doubt = instance->doubt };
+	if (!instance->doubt.cause && place != PLACE_PROPERTY)
+		stand_in->doubt = (struct doubt){ live ? NOT_READ_YET : NOT_RECORDED, live };
+	return stand_in;
+}
+
+static enum truth holds_for_any(const struct expression *expression, const struct strv *stored)
+{
+	CLEANUP(strv_clear) struct strv seen = {};
+	const struct strv *values = stored;
+	enum truth truth = TRUTH_NO;
+
+	if (expression->view) {
+		expression->view(stored, &seen);
+		values = &seen;
+	}
+	if (!values->count)
+		return expression_holds(expression, expression->if_absent);
+	FOREACH(value, *values)
+		truth = truth_or(truth, expression_holds(expression, *value));
+	return truth;
+}
+
+enum truth expression_holds_for(const struct expression *expression, const struct reading *reading)
+{
+	if (!reading->doubt.cause)
+		return holds_for_any(expression, &reading->values);
+	if (!reading->values.count)
+		return TRUTH_UNKNOWN;
+
+	/* It will turn out to be one of its values, or absent. */
+	enum truth could_hold = truth_or(holds_for_any(expression, &reading->values),
+					 expression_holds(expression, expression->if_absent));
+
+	return truth_and(could_hold, TRUTH_UNKNOWN);
+}
+
+static bool is_ruled_out(const struct expressions *expressions, const struct instance *instance)
+{
+	FOREACH(expression, *expressions) {
+		struct reading stand_in;
+		enum truth truth = TRUTH_UNKNOWN;
+
+		if (expression->of_name)
+			truth = expression_holds(expression, instance->name);
+		else if (expression->place == PLACE_PROPERTY)
+			truth = expression_holds_for(
+				expression, instance_look_up(instance, PLACE_PROPERTY,
+							     expression->key, &stand_in, false));
+		if (truth == TRUTH_NO)
+			return true;
+	}
+	return false;
+}
+
+bool term_may_select(const struct term *term, const struct instance *instance)
+{
+	if (term->name && !text_equal(term->name, instance->name))
+		return false;
+	return !is_ruled_out(&term->selectors, instance);
+}
+
+bool term_may_match(const struct term *term, const struct instance *instance)
+{
+	if (!term_may_select(term, instance))
+		return false;
+	return term->one_test_suffices || !is_ruled_out(&term->tests, instance);
+}

@@ -1,0 +1,62 @@
+/*
+ * A question about one set of facts, which is what every check of either rule format compiles to.
+ * This module answers it for one reading; decide/match.h answers the whole. A term owns its parts.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "facts/expression.h"
+#include "facts/facts.h"
+
+#define NO_MAXIMUM SIZE_MAX
+
+/* What it means when the machine lacks the whole set, as it may the kernel's configuration. */
+enum lack {
+	LACK_IS_EMPTY,
+	LACK_FAILS, /* even a test that something does not exist */
+	LACK_IS_UNKNOWN,
+};
+
+struct term {
+	char *set;
+	char *name; /* of the one instance that it is about, present or not; NULL for any */
+	struct expressions selectors; /* which instances it is about */
+	struct expressions tests;     /* what they must meet */
+	struct expressions extras;    /* readings that decide nothing, but that outputs show */
+	size_t min, max;	      /* how many must meet them */
+	bool all;		      /* and none that is selected may fail them */
+	bool one_test_suffices;
+	enum lack lack;
+};
+
+struct terms {
+	struct term *items;
+	size_t count;
+};
+
+/* It borrows the terms. */
+struct term_list {
+	const struct term **items;
+	size_t count;
+};
+
+void term_list_clear(struct term_list *list);
+
+/* A new term at the end of the list, which holds for one instance or more. */
+struct term *terms_add(struct terms *terms, const char *set, const char *name);
+void terms_clear(struct terms *terms);
+
+/* Never NULL: a reading that the instance does not list is absent or unknown. */
+const struct reading *instance_look_up(const struct instance *instance, enum place place,
+				       const char *name, struct reading *stand_in, bool live);
+
+/* It holds if any of the reading's values does. */
+enum truth expression_holds_for(const struct expression *expression, const struct reading *reading);
+
+/*
+ * False if the instance's name or properties rule it out, so that nothing more about it need be
+ * read for this term. The first looks only at the selectors.
+ */
+bool term_may_select(const struct term *term, const struct instance *instance);
+bool term_may_match(const struct term *term, const struct instance *instance);

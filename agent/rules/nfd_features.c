@@ -1,0 +1,136 @@
+#include "rules/nfd_features.h"
+
+#include <strings.h>
+
+static void view_pci_class(const struct strv *stored, struct strv *seen)
+{
+	FOREACH(code, *stored)
+		strv_take(seen, xstrndup(*code, 4));
+}
+
+/* A USB device without a class of its own counts once for each of its interfaces' classes. */
+static void view_usb_class(const struct strv *stored, struct strv *seen)
+{
+	if (!stored->count)
+		return;
+	if (!text_starts_with(stored->items[0], "00")) {
+		strv_take(seen, xstrndup(stored->items[0], 2));
+		return;
+	}
+	for (size_t i = 1; i < stored->count; i++)
+		strv_take(seen, xstrndup(stored->items[i], 2));
+}
+
+static void view_without_0x(const struct strv *stored, struct strv *seen)
+{
+	FOREACH(id, *stored)
+		strv_add(seen, text_starts_with(*id, "0x") ? *id + 2 : *id);
+}
+
+static void view_loaded(const struct strv *state, struct strv *seen)
+{
+	if (strv_contains(state, MODULE_LIVE))
+		strv_add(seen, "");
+}
+
+static void view_enabled(const struct strv *state, struct strv *seen)
+{
+	if (strv_contains(state, MODULE_LIVE) || strv_contains(state, MODULE_BUILTIN))
+		strv_add(seen, "");
+}
+
+static void select_physical(struct term *term)
+{
+	expressions_add(&term->selectors, PLACE_PROPERTY, DEVICE_VIRTUAL, OP_DOES_NOT_EXIST);
+}
+
+static void select_disks(struct term *term)
+{
+	strv_add(&expressions_add(&term->selectors, PLACE_PROPERTY, DEVICE_TYPE, OP_IN)->values,
+		 "disk");
+}
+
+static const struct element pci_elements[] = {
+	{ "class", DEVICE_CLASS, .view = view_pci_class },
+	{ "vendor", DEVICE_VENDOR },
+	{ "device", DEVICE_ID },
+	{ "subsystem_vendor", "subsystem_vendor", PLACE_ATTRIBUTE, .view = view_without_0x },
+	{ "subsystem_device", "subsystem_device", PLACE_ATTRIBUTE, .view = view_without_0x },
+	{ "sriov_totalvfs", "sriov_totalvfs", PLACE_ATTRIBUTE },
+	{ "iommu_group/type", "iommu_group/type", PLACE_ATTRIBUTE },
+	{ "iommu/intel-iommu/version", "iommu/intel-iommu/version", PLACE_ATTRIBUTE },
+	{},
+};
+
+static const struct element usb_elements[] = {
+	{ "class", DEVICE_CLASS, .view = view_usb_class },
+	{ "vendor", DEVICE_VENDOR },
+	{ "device", DEVICE_ID },
+	{ "serial", "serial", PLACE_ATTRIBUTE },
+	{},
+};
+
+static const struct element network_elements[] = {
+	{ "name" },
+	{ "operstate", "operstate", PLACE_ATTRIBUTE, true },
+	{ "speed", "speed", PLACE_ATTRIBUTE, true },
+	{ "mtu", "mtu", PLACE_ATTRIBUTE, true },
+	{ "sriov_numvfs", "device/sriov_numvfs", PLACE_ATTRIBUTE, true },
+	{ "sriov_totalvfs", "device/sriov_totalvfs", PLACE_ATTRIBUTE },
+	{},
+};
+
+static const struct element block_elements[] = {
+	{ "name" },
+	{ "dax", "queue/dax", PLACE_ATTRIBUTE },
+	{ "rotational", "queue/rotational", PLACE_ATTRIBUTE, true },
+	{ "nr_zones", "queue/nr_zones", PLACE_ATTRIBUTE },
+	{ "zoned", "queue/zoned", PLACE_ATTRIBUTE },
+	{},
+};
+
+static const struct feature features[] = {
+	{ "pci.device", FEATURE_DEVICES, SET_DEVICES "pci", .elements = pci_elements },
+	{ "usb.device", FEATURE_DEVICES, SET_DEVICES "usb", .elements = usb_elements },
+	{ "network.device", FEATURE_DEVICES, SET_DEVICES "net", .elements = network_elements,
+	  .select = select_physical },
+	{ "storage.block", FEATURE_DEVICES, SET_DEVICES "block", .elements = block_elements,
+	  .select = select_disks },
+	{ "kernel.loadedmodule", FEATURE_MODULES, SET_MODULES, .presence = view_loaded },
+	{ "kernel.enabledmodule", FEATURE_MODULES, SET_MODULES, .presence = view_enabled },
+	{ "kernel.version", FEATURE_VALUES, SET_KERNEL_VERSION, LACK_FAILS },
+	{ "kernel.config", FEATURE_VALUES, SET_KERNEL_CONFIG, LACK_FAILS },
+	{ "system.osrelease", FEATURE_VALUES, SET_OS_RELEASE, LACK_FAILS },
+	{ "rule.matched", FEATURE_VALUES, SET_MATCHED },
+};
+
+const struct feature *feature_find(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(features); i++)
+		if (strcasecmp(features[i].name, name) == 0)
+			return &features[i];
+	return NULL;
+}
+
+const struct element *feature_element(const struct feature *feature, const char *name)
+{
+	for (const struct element *element = feature->elements; element->name; element++)
+		if (text_equal(element->name, name))
+			return element;
+	return NULL;
+}
+
+const struct feature *feature_of_reference(const char *reference, const char **element)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(features) && *reference == '@'; i++) {
+		size_t length = strlen(features[i].name);
+
+		if (features[i].shape == FEATURE_VALUES &&
+		    strncasecmp(reference + 1, features[i].name, length) == 0 &&
+		    reference[length + 1] == '.') {
+			*element = reference + length + 2;
+			return &features[i];
+		}
+	}
+	return NULL;
+}

@@ -1,0 +1,15 @@
+/*
+ * Whether the host's file system can be seen at a path. A pod has only the parts that were mounted
+ * under --host-root, and to find nothing anywhere else says nothing about the host.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+struct cover {
+	char *why_hidden; /* NULL if the path can be seen; the caller frees it */
+	bool can_vanish;  /* the host can delete what is mounted there, and no event would tell */
+};
+
+/* The path is the host's, and has no links in it. */
+struct cover mounts_find_cover(const char *root, const char *path);
