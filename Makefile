@@ -65,6 +65,7 @@ install: all $(MANUALS) ## Install under PREFIX (/usr/local) and DESTDIR
 	install -D -m 644 $(BUILD)/driverlabel-rules.5 $(DESTDIR)$(DATADIR)/man/man5/driverlabel-rules.5
 	install -D -m 644 packaging/driverlabel.bash \
 		$(DESTDIR)$(DATADIR)/bash-completion/completions/driverlabel
+	install -D -m 644 packaging/rules.schema.json $(DESTDIR)$(DATADIR)/driverlabel/rules.schema.json
 	sed -e 's|@BINDIR@|$(BINDIR)|g' -e 's|@SYSCONFDIR@|$(SYSCONFDIR)|g' \
 		systemd/driverlabel.service.in > $(BUILD)/driverlabel.service
 	install -D -m 644 $(BUILD)/driverlabel.service $(DESTDIR)$(UNITDIR)/driverlabel.service
@@ -78,6 +79,7 @@ uninstall: ## Remove what install put in place, except the configuration
 		$(DESTDIR)$(DATADIR)/man/man1/kubectl-driverlabel.1 \
 		$(DESTDIR)$(DATADIR)/man/man1/driverlabel.1 \
 		$(DESTDIR)$(DATADIR)/man/man5/driverlabel-rules.5 \
+		$(DESTDIR)$(DATADIR)/driverlabel/rules.schema.json \
 		$(DESTDIR)$(DATADIR)/bash-completion/completions/driverlabel
 
 clean: ## Remove build/ and dist/

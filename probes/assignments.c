@@ -2,16 +2,6 @@
 
 #include <zlib.h>
 
-void put_version_numbers(struct fact_set *set, const char *version, const char *const *names)
-{
-	for (size_t length; *names && (length = strspn(version, DIGITS)); names++) {
-		AUTO_FREE char *number = xstrndup(version, length);
-
-		fact_set_put_value(set, *names, number);
-		version += length + (version[length] == '.');
-	}
-}
-
 static char *unquote(char *value)
 {
 	size_t length = strlen(value);
@@ -26,7 +16,7 @@ static void add_assignment(struct fact_set *set, char *line, const char *prefix)
 {
 	char *value = strchr(text_trim(line), '=');
 
-	if (!value || *line == '#' || !text_starts_with(line, prefix))
+	if (!value || !value[1] || *line == '#' || !text_starts_with(line, prefix))
 		return;
 	*value++ = '\0';
 
@@ -48,9 +38,7 @@ void read_assignments(const struct inquiry *inquiry, struct fact_set *set, int f
 			fact_set_put_value(set, *name, NULL);
 	while (gzgets(file, line, sizeof(line)))
 		add_assignment(set, line, prefix);
-	if (!gzeof(file)) {
-		fact_set_clear(set);
+	if (!gzeof(file))
 		fact_set_fail(set, "the file could not be read to its end");
-	}
 	gzclose(file);
 }

@@ -9,6 +9,3 @@
  */
 void read_assignments(const struct inquiry *inquiry, struct fact_set *set, int fd,
 		      const char *prefix);
-
-/* Spreads the leading numbers of "6.1.0-18" over the names, which end with NULL. */
-void put_version_numbers(struct fact_set *set, const char *version, const char *const *names);

@@ -58,6 +58,7 @@ void errand_pack(enum errand_kind kind, const struct inquiry *inquiry, struct bu
 	wire_put_number(bytes, kind);
 	wire_put_text(bytes, inquiry->host_root);
 	wire_put_number(bytes, inquiry->survey);
+	wire_put_text(bytes, inquiry->node_name);
 	wire_put_text(bytes, inquiry->set);
 	wire_put_text(bytes, inquiry->name);
 	wire_put_number(bytes, inquiry->place);
@@ -77,6 +78,9 @@ static void call_reader(enum errand_kind kind, const struct inquiry *inquiry, st
 	case ERRAND_LIST:
 		set->complete = true;
 		source->list(inquiry, set);
+		/* Values that were worked out from a part of the files cannot be trusted. */
+		if (source->is_feature && set->doubt.cause)
+			fact_set_empty(set);
 		break;
 	case ERRAND_DESCRIBE:
 		if (source->describe(inquiry, instance))
@@ -98,6 +102,7 @@ void errand_run(struct wire *wire, struct buffer *reply, int lent)
 
 	inquiry.host_root = wire_get_text(wire);
 	inquiry.survey = (enum breadth)wire_get_number(wire);
+	inquiry.node_name = wire_get_text(wire);
 	inquiry.set = wire_get_text(wire);
 	inquiry.name = wire_get_text(wire);
 	inquiry.place = (enum place)wire_get_number(wire);

@@ -52,4 +52,5 @@ static void list(const struct inquiry *inquiry, struct fact_set *set)
 		fact_set_fail(set, "%s", first_cause);
 }
 
-const struct source kernel_config_source = { SET_KERNEL_CONFIG, list };
+const struct source kernel_config_source = { SET_KERNEL_CONFIG, list, .is_feature = true,
+					     .lack = LACK_FAILS };

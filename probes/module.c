@@ -101,6 +101,15 @@ static int read_state(struct module_index *index, const char *name, const char *
 	}
 }
 
+/* Not all that has a directory in sysfs is in modules.builtin; such a module has none. */
+static const char *spelling_of(const struct inquiry *inquiry, enum state state)
+{
+	if (state == STATE_LIVE)
+		return inquiry->name;
+	return strmap_get(module_index_builtin(module_index_get(inquiry->host_root)),
+			  inquiry->name);
+}
+
 static bool describe(const struct inquiry *inquiry, struct instance *module)
 {
 	struct readings *properties = &module->readings[PLACE_PROPERTY];
@@ -126,6 +135,8 @@ static bool describe(const struct inquiry *inquiry, struct instance *module)
 		readings_set(properties, MODULE_STATE, state_names[state]);
 	if (version)
 		readings_set(properties, MODULE_VERSION, version);
+	if (state == STATE_LIVE || state == STATE_BUILTIN)
+		readings_set(properties, MODULE_LISTED_AS, spelling_of(inquiry, state));
 	module->polled = state == STATE_COMING || state == STATE_GOING;
 	return true;
 }

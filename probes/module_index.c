@@ -90,8 +90,9 @@ static void read_names(const struct module_index *index, const char *file, struc
 		char *name = basename(*line);
 
 		name[strcspn(name, ".")] = '\0';
+		AUTO_FREE char *normal = text_replace(xstrdup(name), '-', '_');
 		if (*name)
-			strmap_set(names, text_replace(name, '-', '_'), NULL);
+			strmap_set(names, normal, name);
 	}
 }
 

@@ -23,7 +23,7 @@ struct module_index {
 /* A helper keeps it for a moment, since modules are read in runs. Valid until the next call. */
 struct module_index *module_index_get(const char *host_root);
 
-/* The names in modules.builtin. */
+/* The names in modules.builtin, each with its spelling there. */
 const struct strmap *module_index_builtin(struct module_index *index);
 void module_index_list_installed(const struct module_index *index, struct strmap *names);
 /* Adds the other kernel releases that have the module. */

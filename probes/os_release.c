@@ -4,6 +4,21 @@
 #include "probes/assignments.h"
 #include "probes/host.h"
 
+/* A number counts only if a dot or the end follows it, so "15-SP4" has none. */
+static void split_version(struct fact_set *set, const char *version)
+{
+	static const char *const names[] = { "VERSION_ID.major", "VERSION_ID.minor" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		AUTO_FREE char *number = xstrndup(version, strcspn(version, "."));
+		if (!text_only(number, DIGITS))
+			return;
+		fact_set_put_value(set, names[i], number);
+		version += strlen(number);
+		version += *version == '.';
+	}
+}
+
 static void list(const struct inquiry *inquiry, struct fact_set *set)
 {
 	AUTO_FREE char *cause = NULL;
@@ -24,8 +39,8 @@ static void list(const struct inquiry *inquiry, struct fact_set *set)
 		return;
 
 	read_assignments(&(struct inquiry){}, set, fd, "");
-	put_version_numbers(set, text_or(fact_set_get_value(set, "VERSION_ID"), ""),
-			    (const char *const[]){ "VERSION_ID.major", "VERSION_ID.minor", NULL });
+	split_version(set, text_or(fact_set_get_value(set, "VERSION_ID"), ""));
 }
 
-const struct source os_release_source = { SET_OS_RELEASE, list };
+const struct source os_release_source = { SET_OS_RELEASE, list, .is_feature = true,
+					  .lack = LACK_FAILS };

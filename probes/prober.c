@@ -1,5 +1,7 @@
 #include "probes/prober.h"
 
+#include "facts/names.h"
+
 #define FIRST_RECHECK (100 * MSEC)
 
 static void on_recheck(int fd, short what, void *data)
@@ -95,6 +97,15 @@ void prober_want_instance(struct prober *prober, const char *set, const char *na
 		task_ensure(&subject->describe);
 }
 
+void prober_name_node(struct prober *prober, const char *name)
+{
+	struct shelf *shelf = prober_shelf(prober, SET_NODE_NAME);
+
+	text_assign(&prober->node_name, xstrdup(name));
+	if (shelf)
+		shelf_scan(shelf);
+}
+
 void prober_want(struct prober *prober, struct wants *wants)
 {
 	wants_clear(&prober->wants);
@@ -120,6 +131,9 @@ void prober_scan(struct prober *prober, bool events_were_lost)
 
 void prober_notice(struct prober *prober, const struct uevent *event)
 {
+	FOREACH(shelf, prober->shelves)
+		if (text_equal((*shelf)->list.probe->source->changes_with, event->subsystem))
+			shelf_scan(*shelf);
 	for (size_t i = 0; i < source_count; i++)
 		if (all_sources[i]->notice)
 			all_sources[i]->notice(&prober->probes[i], event);
@@ -205,4 +219,5 @@ void prober_clear(struct prober *prober)
 	free(prober->shelves.items);
 	free(prober->perishables.items);
 	free(prober->probes);
+	free(prober->node_name);
 }

@@ -14,6 +14,7 @@ struct prober {
 	void *data;
 	bool diagnoses; /* also read what changes no verdict, but explains one */
 
+	char *node_name;
 	struct wants wants;
 	struct facts facts;
 
@@ -31,6 +32,8 @@ void prober_init(struct prober *prober, const char *host_root, struct event_base
 /* Has the sources watch for changes from now on. Call it before the first wants. */
 void prober_listen(struct prober *prober);
 
+/* For the rules that ask which Node this is. The name may be NULL. */
+void prober_name_node(struct prober *prober, const char *name);
 /* Takes the wants, in place of the last, and starts to read all that they name. */
 void prober_want(struct prober *prober, struct wants *wants);
 /* Reads everything again. After lost events, nothing that they vouched for is assumed. */

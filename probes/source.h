@@ -13,6 +13,7 @@
 struct inquiry {
 	const char *host_root;
 	enum breadth survey;
+	const char *node_name; /* or NULL */
 	const char *set;
 	const struct strv *names; /* to list: the only ones that are wanted, or NULL for all */
 	const char *name;	  /* of the instance */
@@ -47,6 +48,16 @@ struct source {
 
 	/* Fills in the set. If there is a `describe`, only the instances' names count. */
 	void (*list)(const struct inquiry *inquiry, struct fact_set *set);
+	/* It is listed again after each uevent of this subsystem; or NULL. */
+	const char *changes_with;
+
+	/* Whether NodeFeatureRules can use it, as the feature that the set is named after. */
+	bool is_feature;
+	enum lack lack;
+	bool has_flags; /* it has members with no value */
+	const char *const
+		*names; /* globs for those that have one, ending with NULL; NULL for any */
+
 	/* Fills in the properties of one instance. False if there is no such thing. */
 	bool (*describe)(const struct inquiry *inquiry, struct instance *instance);
 	/* Adds a finding or an attribute, or settles a property that `describe` left pending. */

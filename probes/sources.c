@@ -1,20 +1,46 @@
+#include "base/memory.h"
+#include "base/text.h"
 #include "probes/source.h"
 
-extern const struct source module_source, device_source, path_source, kernel_version_source,
-	kernel_cmdline_source, kernel_config_source, os_release_source;
+/* One row for each. The file of that name defines `const struct source NAME_source`. */
+/* clang-format off */
+#define FOREACH_SOURCE(ROW)   \
+	ROW(module)           \
+	ROW(device)           \
+	ROW(path)             \
+	ROW(cpu_coprocessor)  \
+	ROW(cpu_cpuid)        \
+	ROW(cpu_cstate)       \
+	ROW(cpu_model)        \
+	ROW(cpu_pstate)       \
+	ROW(cpu_rdt)          \
+	ROW(cpu_security)     \
+	ROW(cpu_sst)          \
+	ROW(cpu_topology)     \
+	ROW(kernel_cmdline)   \
+	ROW(kernel_config)    \
+	ROW(kernel_kvm)       \
+	ROW(kernel_selinux)   \
+	ROW(kernel_version)   \
+	ROW(memory_hugepages) \
+	ROW(memory_numa)      \
+	ROW(memory_swap)      \
+	ROW(os_release)       \
+	ROW(system_dmiid)     \
+	ROW(system_name)
+/* clang-format on */
 
-const struct source *const all_sources[] = {
-	&module_source,		&device_source,	       &path_source,	   &kernel_version_source,
-	&kernel_cmdline_source, &kernel_config_source, &os_release_source,
-};
+#define DECLARE(name) extern const struct source name##_source;
+#define ADDRESS(name) &name##_source,
 
+FOREACH_SOURCE(DECLARE)
+const struct source *const all_sources[] = { FOREACH_SOURCE(ADDRESS) };
 const size_t source_count = ARRAY_SIZE(all_sources);
 
 int source_find(const char *set)
 {
 	for (size_t i = 0; i < source_count; i++) {
 		const char *own = all_sources[i]->set;
-
 		if (text_ends_with(own, "/") ? text_starts_with(set, own) : text_equal(set, own))
 			return (int)i;
 	}

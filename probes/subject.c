@@ -84,7 +84,9 @@ static char *prepare_detail(struct task *task, struct inquiry *inquiry)
 
 	inquiry->set = detail->subject->set;
 	inquiry->name = detail->subject->name;
-	inquiry->previous = stored(detail->subject);
+	/* An attribute's reader needs its last value, and the others need the newest properties. */
+	inquiry->previous = detail->place == PLACE_ATTRIBUTE ? stored(detail->subject)
+							     : detail->subject->described;
 	inquiry->place = detail->place;
 	inquiry->key = detail->key;
 	return name_lane(detail->subject, detail->key);

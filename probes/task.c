@@ -36,7 +36,8 @@ void task_ensure(struct task *task)
 		return;
 
 	struct probe *probe = task->probe;
-	struct inquiry inquiry = { probe->prober->host_root, probe->prober->wants.survey };
+	const struct prober *prober = probe->prober;
+	struct inquiry inquiry = { prober->host_root, prober->wants.survey, prober->node_name };
 	AUTO_FREE char *lane = task->type->prepare(task, &inquiry);
 	const int *lent = probe->lent < 0 ? NULL : &probe->lent;
 	const struct job_spec spec = { errand_run, lane, lent, on_done, on_late, task };

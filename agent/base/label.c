@@ -67,6 +67,20 @@ bool label_key_is_claimable(const char *key)
 	return label_key_is_valid(key) && !label_key_is_reserved(key);
 }
 
+bool label_key_is_publishable(const char *key)
+{
+	AUTO_FREE char *domain = key_domain(key);
+
+	if (domain && within(domain, "profile.node.kubernetes.io"))
+		return label_key_is_valid(key);
+	return label_key_is_claimable(key);
+}
+
+char *label_key_in_nfd_domain(const char *key)
+{
+	return strchr(key, '/') ? xstrdup(key) : xasprintf(NFD_DOMAIN "/%s", key);
+}
+
 bool readiness_key_is_valid(const char *key)
 {
 	AUTO_FREE char *domain = key_domain(key);

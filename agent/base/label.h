@@ -32,6 +32,10 @@ bool label_key_is_claimable(const char *key);
 /* Whether it can stand in for TAINT_KEY: it is claimable, or one of cluster-autoscaler's. */
 bool readiness_key_is_valid(const char *key);
 
-/* The caller frees both results. */
+/* Whether it is claimable, or in the domain that Node Feature Discovery allows for labels alone. */
+bool label_key_is_publishable(const char *key);
+
+/* The caller frees these results. The first leaves a key that has a domain as it is. */
+char *label_key_in_nfd_domain(const char *key);
 char *label_key_for(const char *rule, const char *suffix);
 char *label_value_from(const char *raw);

@@ -34,6 +34,13 @@ char *text_trim(char *text)
 	return text;
 }
 
+char *text_upper(char *text)
+{
+	for (char *c = text; *c; c++)
+		*c = (char)toupper((unsigned char)*c);
+	return text;
+}
+
 char *text_lower(char *text)
 {
 	for (char *c = text; *c; c++)

@@ -23,6 +23,7 @@ bool text_only(const char *text, const char *allowed); /* false for "" */
 /* These change the text in place and return it. */
 char *text_trim(char *text);
 char *text_lower(char *text);
+char *text_upper(char *text);
 char *text_replace(char *text, char from, char to);
 
 /* Frees what the slot holds and takes the new text. */

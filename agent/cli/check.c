@@ -11,8 +11,8 @@ static void add_all(struct strv *list, const struct strv *more)
 /* NULL if the rule runs. */
 static const char *cause_of_skip(const struct ruleset *ruleset, const struct rule *rule)
 {
-	if (rule->unsupported)
-		return rule->unsupported;
+	if (rule_obstacle(rule))
+		return rule_obstacle(rule);
 	if (strmap_has(&ruleset->skipped, rule->name) || strmap_has(&ruleset->skipped, "*"))
 		return "listed in skippedRules";
 	return NULL;

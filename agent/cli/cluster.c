@@ -46,11 +46,10 @@ enum exit_code cluster_settle(struct cluster *cluster, enum sync_result *result)
 	return EXIT_FAILED;
 }
 
-enum exit_code cluster_settle_own_node(struct cluster *cluster)
+enum exit_code cluster_find_own_node(struct cluster *cluster)
 {
 	const struct daemon_settings *settings = &cluster->options->agent;
 	AUTO_FREE char *error = NULL;
-	enum sync_result result;
 	struct node_name name;
 
 	if (node_name_find(settings->node_name, settings->node_name_origin,
@@ -59,7 +58,7 @@ enum exit_code cluster_settle_own_node(struct cluster *cluster)
 		return EXIT_USAGE;
 	}
 	node_writer_set_node(&cluster->node_writer, name);
-	return cluster_settle(cluster, &result);
+	return EXIT_YES;
 }
 
 void cluster_clear(struct cluster *cluster)

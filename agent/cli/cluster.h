@@ -16,6 +16,6 @@ enum exit_code cluster_open(struct cluster *cluster, const struct options *optio
 			    const struct damper *damper);
 /* Syncs or prunes the node_writer's Node; with --dry-run, prints what that would change. */
 enum exit_code cluster_settle(struct cluster *cluster, enum sync_result *result);
-/* The same for this machine's own Node. */
-enum exit_code cluster_settle_own_node(struct cluster *cluster);
+/* Gives the node_writer the name of this machine's own Node. */
+enum exit_code cluster_find_own_node(struct cluster *cluster);
 void cluster_clear(struct cluster *cluster);

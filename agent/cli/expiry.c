@@ -95,7 +95,7 @@ static void sort_owned_keys(const struct fleet_node *node, struct strv *removed,
 	strv_split(&skips, node->skip, ",\n");
 	strv_split(&skips, node->skip, ", \n");
 	FOREACH(key, owned) {
-		if (label_key_is_reserved(*key) || !json_member(node->labels, *key))
+		if (!label_key_is_publishable(*key) || !json_member(node->labels, *key))
 			continue;
 		/* The mark of a skip says nothing about a driver, and a later prune needs it. */
 		if (text_ends_with(*key, SUFFIX_MANAGED) || is_skipped(*key, &skips, &status))

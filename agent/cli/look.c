@@ -106,6 +106,7 @@ enum exit_code look_open(struct look *look, const struct options *options)
 	look->workers = workers_new(look->loop);
 	observer_init(&look->observer, options->agent.host_root, look->loop, look->workers);
 
+	prober_name_node(&look->observer.prober, options->agent.node_name);
 	FOREACH(path, sources->paths)
 		*VECTOR_PUSH(listings) = read_path(look->workers, *path, sources->optional);
 	if (options->agent.rules_namespace && !list_configmaps(options, VECTOR_PUSH(listings)))

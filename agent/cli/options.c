@@ -1,6 +1,5 @@
 #include "cli/options.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
 #include <sys/stat.h>
@@ -228,10 +227,7 @@ static int set_from_environment(struct options *options, const struct option_row
 {
 	AUTO_FREE char *name = text_replace(xasprintf("DRIVERLABEL_%s", row->name), '-', '_');
 
-	for (char *c = name; *c; c++)
-		*c = (char)toupper((unsigned char)*c);
-
-	const char *value = getenv(name);
+	const char *value = getenv(text_upper(name));
 
 	if (value && *value && row->type == OPTION_PATHS)
 		strv_split((void *)((char *)options + row->offset), value, ":");

@@ -166,7 +166,8 @@ static enum exit_code probe(const struct options *options,
 	CLEANUP(results_clear) struct results results = {};
 	enum exit_code of_rules = look_open(&look, options);
 
-	if (of_rules == EXIT_FAILED)
+	if (of_rules == EXIT_FAILED ||
+	    (of_rules == EXIT_USAGE && !look.catalogue->ruleset.rules.count))
 		return of_rules;
 	if (!choose_rules(&results, &look.catalogue->ruleset, &options->operands))
 		return EXIT_USAGE;

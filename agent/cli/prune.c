@@ -52,6 +52,14 @@ static enum exit_code prune_all(struct cluster *cluster)
 	return worst;
 }
 
+static enum exit_code prune_own(struct cluster *cluster)
+{
+	enum sync_result result;
+	enum exit_code code = cluster_find_own_node(cluster);
+
+	return code == EXIT_YES ? cluster_settle(cluster, &result) : code;
+}
+
 static enum exit_code prune_everything(const struct options *options)
 {
 	CLEANUP(catalogue_freep)
@@ -72,7 +80,7 @@ static enum exit_code prune_everything(const struct options *options)
 	if (code != EXIT_YES)
 		return code;
 	cluster.node_writer.settings.pruning = true;
-	code = options->all_nodes ? prune_all(&cluster) : cluster_settle_own_node(&cluster);
+	code = options->all_nodes ? prune_all(&cluster) : prune_own(&cluster);
 	if (code == EXIT_YES)
 		log_info("nothing of the agent's is left on %s%s",
 			 options->all_nodes ? "any Node" : "Node ",

@@ -142,7 +142,7 @@ static void write_rule(json_object *object, const struct results *results, size_
 
 	json_object *checks = json_set_array(object, "checks");
 
-	if (!rule->unsupported)
+	if (!rule_obstacle(rule))
 		write_clause(checks, &rule->checks, &review.scope);
 }
 

@@ -35,7 +35,8 @@ static enum exit_code settle_unless_foreign(struct cluster *cluster, struct obse
 	node_writer->on_recall = on_recall;
 	node_writer->data = &guard;
 
-	enum exit_code code = cluster_settle_own_node(cluster);
+	enum sync_result result;
+	enum exit_code code = cluster_settle(cluster, &result);
 
 	node_writer->on_read = NULL;
 	node_writer->on_recall = NULL;
@@ -79,14 +80,17 @@ static enum exit_code run(const struct options *options)
 		return code;
 
 	observer->damper.grace = HOUR; /* any at all: one look cannot see it run out */
+	code = cluster_open(&cluster, options, &observer->damper);
+	if (code == EXIT_YES)
+		code = cluster_find_own_node(&cluster);
+	if (code != EXIT_YES)
+		return code;
+	prober_name_node(&observer->prober, cluster.node_writer.name.name);
 	observer_set_rules(observer, &look.catalogue->ruleset);
 	observer_finish(observer);
-
-	code = cluster_open(&cluster, options, &observer->damper);
 	cluster.node_writer.settings.boot_id = boot_id;
 	cluster.node_writer.settings.latches = &observer->prober.facts.latches;
-	if (code == EXIT_YES)
-		code = settle_unless_foreign(&cluster, observer);
+	code = settle_unless_foreign(&cluster, observer);
 	if (code != EXIT_YES && code != EXIT_NO)
 		return code;
 

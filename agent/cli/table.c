@@ -218,14 +218,14 @@ static void print_details(const struct results *results, size_t index)
 	print_state(rule_state_names[state]);
 	print_line(" (%s%s%s)", results_require(results, index) ? "required; " : "",
 		   rule->dry_run ? "dry run, so nothing is published; " : "", rule->origin);
-	if (!rule->unsupported)
+	if (!rule_obstacle(rule))
 		print_checks(rule, &review.scope);
 	if (rule->selector.count)
 		print_line("  nodeSelector: not evaluated, since probe reads no Node");
 
 	if (cause)
 		print_line("  cause: %s", cause);
-	if (cause && state != STATE_SKIPPED && verdict->applies == TRUTH_YES)
+	if (cause && state != STATE_SKIPPED && !rule->mistake && verdict->applies == TRUTH_YES)
 		print_further_causes(rule, &review.scope, cause);
 	if (!cause)
 		FOREACH(output, verdict->outputs)

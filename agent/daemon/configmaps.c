@@ -25,7 +25,7 @@ static struct rule_listing current_listing(const struct configmaps *configmaps)
 			configmap_add_files(&listing, entry->object);
 	} else if (mirror->error && server_answers(configmaps)) {
 		listing.state = LISTING_FAILED;
-		listing.error = xasprintf("%s: cannot be listed: %s", listing.name, mirror->error);
+		listing.error = xasprintf("cannot be listed: %s", mirror->error);
 	}
 	return listing;
 }

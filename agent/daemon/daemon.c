@@ -71,6 +71,12 @@ static void on_recall(void *data, const struct state *state, const struct strmap
 	observer_recall(&daemon->observer, latches);
 }
 
+static void on_name(void *data, const char *node_name)
+{
+	struct daemon *daemon = data;
+	prober_name_node(&daemon->observer.prober, node_name);
+}
+
 static void give_up(void *data, int err, const char *error)
 {
 	struct daemon *daemon = data;
@@ -119,6 +125,23 @@ static void warn_of_selectors(const struct ruleset *ruleset)
 				    rule->origin, rule->name);
 }
 
+static void warn_of_unpublished(const struct ruleset *ruleset, const bool *publishes)
+{
+	bool is_told[OUTPUT_KIND_COUNT] = { [OUTPUT_LABEL] = true };
+
+	FOREACH(rule, ruleset->rules) {
+		FOREACH(yield, rule->yields) {
+			const char *kind = output_types[yield->output]->plural;
+			if (publishes[yield->output] || is_told[yield->output])
+				continue;
+			is_told[yield->output] = true;
+			log_warning(
+				"%s: rule %s gives %s, which are published only with --publish %s",
+				rule->origin, rule->name, kind, kind);
+		}
+	}
+}
+
 static void on_rules(void *data)
 {
 	struct daemon *daemon = data;
@@ -126,6 +149,8 @@ static void on_rules(void *data)
 
 	if (daemon->settings->features_file)
 		warn_of_selectors(&catalogue->ruleset);
+	else
+		warn_of_unpublished(&catalogue->ruleset, daemon->settings->goal.publishes);
 	observer_set_rules(&daemon->observer, &catalogue->ruleset);
 	metrics_set_rules(&daemon->metrics, &catalogue->ruleset);
 	daemon->metrics.rules_valid = !catalogue->errors.count;
@@ -202,6 +227,7 @@ static void set_up_destination(struct daemon *daemon)
 	}
 	daemon->link = (struct link){ .settings = settings,
 				      .reloader = &daemon->reloader,
+				      .on_name = on_name,
 				      .on_recall = on_recall,
 				      .on_decision = on_decision,
 				      .on_fatal = give_up,
@@ -223,6 +249,7 @@ static int start(struct daemon *daemon, char **error)
 	notifier_init(&daemon->notifier, daemon->loop);
 
 	observer_init(&daemon->observer, settings->host_root, daemon->loop, daemon->workers);
+	prober_name_node(&daemon->observer.prober, settings->node_name);
 	daemon->observer.damper.grace = settings->grace;
 	daemon->observer.damper.hold_down = settings->hold_down;
 

@@ -75,6 +75,7 @@ static void follow_node(struct link *link)
 
 	log_info("labelling Node %s (the name comes from %s) at %s", name.name, name.origin,
 		 link->client.credentials.server);
+	link->on_name(link->data, name.name);
 	events_init(&link->events, &link->client, name.name);
 	node_writer_set_node(&link->node_writer, name);
 	node_writer_follow(&link->node_writer, true);

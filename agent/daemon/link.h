@@ -13,6 +13,7 @@ struct link {
 	 */
 	const struct daemon_settings *settings;
 	struct reloader *reloader;
+	void (*on_name)(void *data, const char *node_name);
 	void (*on_recall)(void *data, const struct state *state, const struct strmap *latches);
 	void (*on_decision)(void *data, const struct goal *goal);
 	void (*on_fatal)(void *data, int err, const char *error);

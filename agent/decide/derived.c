@@ -33,20 +33,32 @@ void derived_restart_matched(struct facts *derived)
 	facts_replace(derived, SET_MATCHED, &(struct fact_set){ .complete = true });
 }
 
+static void put_doubts(struct facts *derived, const struct strmap *outputs, struct doubt doubt)
+{
+	FOREACH(output, *outputs) {
+		struct instance *instance = instance_new(output->key);
+
+		doubt_set(&instance->doubt, doubt.cause, doubt.pending);
+		facts_put(derived, SET_MATCHED, instance);
+	}
+}
+
 void derived_add_matched(struct facts *derived, const struct rule *rule,
 			 const struct verdict *verdict)
 {
-	bool is_open = verdict->pending || verdict->truth == TRUTH_UNKNOWN;
-	const struct strmap *vars = is_open ? &rule->vars : &verdict->vars;
+	const struct doubt doubt = { "a rule that may set it is unknown", verdict->pending };
 
-	FOREACH(var, *vars) {
+	if (verdict->pending || verdict->truth == TRUTH_UNKNOWN) {
+		put_doubts(derived, &rule->labels, doubt);
+		put_doubts(derived, &rule->vars, doubt);
+		if (rule_has_template(rule))
+			facts_describe(derived, SET_MATCHED, false, doubt);
+		return;
+	}
+	FOREACH(var, verdict->vars) {
 		struct instance *instance = instance_new(var->key);
 
-		if (is_open)
-			doubt_set(&instance->doubt, "the rule that sets it is unknown",
-				  verdict->pending);
-		else
-			readings_set(&instance->readings[PLACE_PROPERTY], VALUE, var->value);
+		readings_set(&instance->readings[PLACE_PROPERTY], VALUE, var->value);
 		facts_put(derived, SET_MATCHED, instance);
 	}
 }

@@ -224,17 +224,15 @@ static char *blame_clause(const struct clause *clause, enum truth truth, const s
 char *rule_explain(const struct rule *rule, const struct verdict *verdict,
 		   const struct scope *scope)
 {
-	if (rule->unsupported)
-		return xstrdup(rule->unsupported);
+	if (rule_obstacle(rule) || verdict->failure)
+		return xstrdup(text_or(rule_obstacle(rule), verdict->failure));
 
 	bool blames_when = rule->has_when && verdict->applies == verdict->truth;
 	const struct clause *clause = blames_when ? &rule->when : &rule->checks;
 	AUTO_FREE char *cause = blame_clause(clause, verdict->truth, scope, blames_when);
 
-	if (!*cause && verdict->pending)
-		return xstrdup("its facts are being read");
 	if (!*cause)
-		return xstrdup("the value of one of its labels could not be read");
+		return xstrdup("its facts are being read");
 	if (!blames_when)
 		return TAKE(cause);
 	return xasprintf("%s: %s",

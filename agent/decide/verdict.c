@@ -1,5 +1,6 @@
 #include "decide/verdict.h"
 
+#include "decide/imported.h"
 #include "decide/yields.h"
 
 static void clear_outputs(struct verdict *verdict)
@@ -24,13 +25,28 @@ static bool waits_for_a_read(const struct verdict *verdict)
 	return false;
 }
 
+static void add_outputs(struct verdict *verdict, const struct rule *rule,
+			const struct outcome *outcome, const struct scope *scope)
+{
+	switch (rule->format) {
+	case FORMAT_NATIVE:
+		yields_evaluate(rule, outcome, scope, verdict);
+		break;
+	case FORMAT_NFD:
+		verdict->truth = imported_evaluate(rule, scope, verdict);
+		break;
+	}
+	if (verdict->truth != TRUTH_YES)
+		clear_outputs(verdict);
+}
+
 struct verdict rule_evaluate(const struct rule *rule, const struct scope *given, bool has_applied)
 {
 	struct verdict verdict = { TRUTH_NO, TRUTH_YES };
 	const struct scope scope = { given->facts, given->derived, &verdict.polls };
 	struct outcome outcome = { TRUTH_NO };
 
-	if (rule->unsupported)
+	if (rule_obstacle(rule))
 		return verdict;
 	if (rule->has_when && !has_applied)
 		verdict.applies = clause_evaluate(&rule->when, &scope).truth;
@@ -41,10 +57,8 @@ struct verdict rule_evaluate(const struct rule *rule, const struct scope *given,
 		outcome = clause_evaluate(&rule->checks, &scope);
 	verdict.truth = truth_and(verdict.applies, outcome.truth);
 
-	if (verdict.truth == TRUTH_YES && !yields_evaluate(rule, &outcome, &scope, &verdict)) {
-		clear_outputs(&verdict);
-		verdict.truth = TRUTH_UNKNOWN;
-	}
+	if (verdict.truth == TRUTH_YES)
+		add_outputs(&verdict, rule, &outcome, &scope);
 	verdict.pending = waits_for_a_read(&verdict);
 	return verdict;
 }
@@ -56,6 +70,7 @@ struct verdict verdict_copy(const struct verdict *verdict)
 	outputs_merge(&copy.outputs, &verdict->outputs);
 	strmap_merge(&copy.vars, &verdict->vars);
 	copy.version = xstrdup(verdict->version);
+	copy.failure = xstrdup(verdict->failure);
 	FOREACH(doubt, verdict->doubts) {
 		struct doubted *added = VECTOR_PUSH(copy.doubts);
 
@@ -71,4 +86,5 @@ void verdict_clear(struct verdict *verdict)
 {
 	clear_outputs(verdict);
 	polls_clear(&verdict->polls);
+	free(TAKE(verdict->failure));
 }

@@ -17,6 +17,8 @@ struct verdict {
 	bool pending;	    /* a read that is under way could still change it */
 	struct polls polls; /* what could change it with no event to say so */
 
+	char *failure; /* why it gives nothing although its checks hold, or NULL */
+
 	/* The rest is empty unless it holds. */
 	struct outputs outputs;
 	struct strmap vars; /* for rule.matched */

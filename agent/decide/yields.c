@@ -57,31 +57,11 @@ static struct doubted *doubt(struct verdict *verdict, const struct yield *yield)
 	return doubted;
 }
 
-/* A label's value is made valid. Any other kind of output is left out if it is not. */
 static void set_output(struct verdict *verdict, const struct yield *yield, const char *raw)
 {
-	AUTO_FREE char *value =
-		yield->output == OUTPUT_LABEL ? label_value_from(raw) : xstrdup(raw);
+	AUTO_FREE char *value = label_value_from(raw);
 
-	if (output_is_valid(yield->output, yield->key, value))
-		outputs_set(&verdict->outputs, yield->output, yield->key, value);
-	else
-		strv_take(&verdict->notes,
-			  xasprintf("no %s, since \"%s\" is no valid value", yield->key, raw));
-}
-
-static bool yield_reference(const struct yielding *work, const struct yield *yield)
-{
-	static const struct expression value = { VALUE };
-	const struct term *term = yield->reference.items;
-	struct instance absent;
-	struct reading stand_in;
-	const struct instance *instance = scope_named(work->scope, term, &absent);
-	const struct reading *reading = scope_read(work->scope, term, instance, &value, &stand_in);
-
-	if (reading_value(reading))
-		set_output(work->verdict, yield, reading_value(reading));
-	return !reading->doubt.cause;
+	outputs_set(&verdict->outputs, yield->output, yield->key, value);
 }
 
 static void yield_version(const struct yielding *work, const struct yield *yield)
@@ -198,14 +178,14 @@ static void yield_attribute(const struct yielding *work, const struct yield *yie
 	strmap_clear(&ballot.values);
 }
 
-static bool yield_one(const struct yielding *work, const struct yield *yield)
+static void yield_one(const struct yielding *work, const struct yield *yield)
 {
 	switch (yield->kind) {
 	case YIELD_TEXT:
 		outputs_set(&work->verdict->outputs, yield->output, yield->key, yield->text);
 		break;
-	case YIELD_REFERENCE:
-		return yield_reference(work, yield);
+	case YIELD_COMPUTED: /* only imported rules have these */
+		break;
 	case YIELD_VERSION:
 		yield_version(work, yield);
 		break;
@@ -216,21 +196,16 @@ static bool yield_one(const struct yielding *work, const struct yield *yield)
 		yield_attribute(work, yield);
 		break;
 	}
-	return true;
 }
 
-bool yields_evaluate(const struct rule *rule, const struct outcome *outcome,
+void yields_evaluate(const struct rule *rule, const struct outcome *outcome,
 		     const struct scope *scope, struct verdict *verdict)
 {
 	struct yielding work = { scope, verdict,
 				 find_lender(rule, outcome, scope, is_running_module),
 				 find_lender(rule, outcome, scope, is_device_check) };
-	bool all_known = true;
-
 	FOREACH(yield, rule->yields)
-		all_known &= yield_one(&work, yield);
-	strmap_merge(&verdict->vars, &rule->vars);
+		yield_one(&work, yield);
 	match_clear(&work.module.match);
 	match_clear(&work.device.match);
-	return all_known;
 }

@@ -5,6 +5,7 @@
 #define SET_MODULES "modules"
 #define MODULE_STATE "state"
 #define MODULE_VERSION "version"
+#define MODULE_LISTED_AS "listedAs" /* in /proc/modules or, with any '-', in modules.builtin */
 #define MODULE_LIVE "live"
 #define MODULE_BUILTIN "built-in"
 #define MODULE_COMING "coming"
@@ -50,6 +51,7 @@
 #define SET_KERNEL_CONFIG "kernel.config"
 #define SET_KERNEL_CMDLINE "kernel.cmdline" /* one instance for each word */
 #define SET_OS_RELEASE "system.osrelease"
+#define SET_NODE_NAME "system.name"
 
 /* These two come from other rules, and not from a probe. */
 #define SET_RULES "rules"	   /* a rule whose checks hold has a value */

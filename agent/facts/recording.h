@@ -15,6 +15,10 @@ char *recording_write(const struct facts *facts);
 void recording_read(const char *text, size_t length, struct facts *facts,
 		    struct problems *problems);
 
+/* For the reader: what a recording by the first release implies, though it does not say so. */
+void recording_infer_loadable(struct instance *module);
+void recording_upgrade(struct facts *facts);
+
 /* A set of named values that has a key of its own. Any other set is under "sets". */
 struct recorded_values {
 	const char *key;

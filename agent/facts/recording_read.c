@@ -68,18 +68,23 @@ static void read_module_state(struct problems *problems, const struct tree_node 
 		readings_set(&module->readings[PLACE_PROPERTY], MODULE_STATE, state);
 }
 
-/* The first release did not record whether a module is loadable, but recorded enough to tell. */
-static void infer_loadable(struct instance *module)
+/* Where the spelling of a built-in module was not recorded, it may be either. */
+static void read_spelling(struct problems *problems, const struct tree_node *node,
+			  struct instance *module)
 {
-	struct readings *findings = &module->readings[PLACE_FINDING];
-	const char *file = instance_get(module, PLACE_FINDING, MODULE_FILE);
+	struct readings *properties = &module->readings[PLACE_PROPERTY];
+	const char *state = instance_property(module, MODULE_STATE);
+	const char *recorded = read_optional(problems, node, MODULE_LISTED_AS);
+	AUTO_FREE char *with_hyphens = text_replace(xstrdup(module->name), '_', '-');
 
-	if (VECTOR_FIND(*findings, MODULE_LOADABLE))
+	if (recorded) {
+		readings_set(properties, MODULE_LISTED_AS, *recorded ? recorded : NULL);
 		return;
-	if (instance_property(module, MODULE_STATE) || text_equal(file, MODULE_FILE_INSTALLED))
-		readings_set(findings, MODULE_LOADABLE, "true");
-	else if (file)
-		readings_set(findings, MODULE_LOADABLE, "false");
+	}
+	if (text_equal(state, MODULE_LIVE) || text_equal(state, MODULE_BUILTIN))
+		readings_set(properties, MODULE_LISTED_AS, module->name);
+	if (text_equal(state, MODULE_BUILTIN) && !text_equal(with_hyphens, module->name))
+		readings_add(properties, MODULE_LISTED_AS, with_hyphens);
 }
 
 static void read_module(struct problems *problems, const struct tree_entry *entry,
@@ -89,8 +94,9 @@ static void read_module(struct problems *problems, const struct tree_entry *entr
 	AUTO_FREE char *name = text_replace(xstrdup(entry->key->text), '-', '_');
 
 	if (!read_keys(problems, node, "a module",
-		       KEYS("state", "file", "error", "version", "parameters", "parametersErrors",
-			    "findings", "findingsErrors", "propertiesErrors")) ||
+		       KEYS("state", "file", "error", "version", MODULE_LISTED_AS, "parameters",
+			    "parametersErrors", "findings", "findingsErrors",
+			    "propertiesErrors")) ||
 	    !read_required(problems, node, "state"))
 		return;
 
@@ -104,7 +110,8 @@ static void read_module(struct problems *problems, const struct tree_entry *entr
 	if (file > 0)
 		readings_set(&module->readings[PLACE_FINDING], MODULE_FILE,
 			     tree_get_text(node, "file"));
-	infer_loadable(module);
+	read_spelling(problems, node, module);
+	recording_infer_loadable(module);
 	fact_set_put(set, module);
 }
 
@@ -281,6 +288,8 @@ static void read_root(struct problems *problems, const struct tree_node *root, s
 		read_subsystem(problems, subsystem, facts);
 	FOREACH(set, sets)
 		read_other_set(problems, set, facts);
+	if (!tree_get(root, "agent"))
+		recording_upgrade(facts);
 	fact_changes_clear(&facts->changes);
 }
 

@@ -74,6 +74,9 @@ static void write_module(json_object *object, const struct instance *module)
 	json_set_optional(object, "file", instance_get(module, PLACE_FINDING, MODULE_FILE));
 	json_set_optional(object, "error", module->doubt.cause);
 	write_property(object, module, MODULE_VERSION);
+	if (text_equal(instance_property(module, MODULE_STATE), MODULE_BUILTIN))
+		json_set_string(object, MODULE_LISTED_AS,
+				text_or(instance_property(module, MODULE_LISTED_AS), ""));
 	write_unknown_properties(object, module);
 	write_readings(object, "parameters", &module->readings[PLACE_ATTRIBUTE]);
 	write_findings(object, module, MODULE_FILE);

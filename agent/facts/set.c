@@ -125,12 +125,17 @@ void fact_set_fail(struct fact_set *set, const char *format, ...)
 	set->complete = false;
 }
 
-void fact_set_clear(struct fact_set *set)
+void fact_set_empty(struct fact_set *set)
 {
 	FOREACH(instance, set->instances)
 		instance_free(*instance);
-	free(set->instances.items);
-	free(set->by_id.items);
+	instances_forget(&set->instances);
+	instances_forget(&set->by_id);
+}
+
+void fact_set_clear(struct fact_set *set)
+{
+	fact_set_empty(set);
 	free(set->doubt.cause);
 	free(set->name);
 	*set = (struct fact_set){};

@@ -36,6 +36,8 @@ const char *fact_set_get_value(const struct fact_set *set, const char *name);
 /* Says that the set could not be listed. */
 void fact_set_fail(struct fact_set *set, const char *format, ...) PRINTF(2, 3);
 
+/* Removes the instances, and leaves the rest. */
+void fact_set_empty(struct fact_set *set);
 void fact_set_clear(struct fact_set *set);
 
 /* For VECTOR_SORT, on pointers to instances. */

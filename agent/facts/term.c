@@ -22,6 +22,7 @@ void terms_clear(struct terms *terms)
 	FOREACH(term, *terms) {
 		free(term->set);
 		free(term->name);
+		free(term->spelling);
 		expressions_clear(&term->selectors);
 		expressions_clear(&term->tests);
 		expressions_clear(&term->extras);

@@ -20,7 +20,8 @@ enum lack {
 
 struct term {
 	char *set;
-	char *name; /* of the one instance that it is about, present or not; NULL for any */
+	char *name;	/* of the one instance that it is about, present or not; NULL for any */
+	char *spelling; /* of that name in an imported rule, if that may differ; or NULL */
 	struct expressions selectors; /* which instances it is about */
 	struct expressions tests;     /* what they must meet */
 	struct expressions extras;    /* readings that decide nothing, but that outputs show */

@@ -31,9 +31,9 @@ static void add_texts(struct rule_listing *listing, const char *name, json_objec
 
 		/* That is where kubectl puts a file that was saved as UTF-16 or Latin-1. */
 		if (is_binary)
-			file->error = xasprintf("%s: binaryData is not read; save the file as "
-						"UTF-8, and put it in data",
-						path);
+			file->error =
+				xstrdup("binaryData is not read; save the file as UTF-8, and put "
+					"it in data");
 	}
 }
 

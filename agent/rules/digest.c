@@ -65,6 +65,9 @@ uint64_t rule_digest(const struct rule *rule)
 	FOREACH(yield, rule->yields)
 		outputs += digest_of("%d %d %s\n%s", yield->output, yield->kind, yield->key,
 				     text_or(yield->text, ""));
+	if (rule_has_template(rule))
+		outputs += digest_of("%s\n\n%s", text_or(rule->labels_template.source, ""),
+				     text_or(rule->vars_template.source, ""));
 	FOREACH(var, rule->vars)
 		outputs += digest_of("%s\n%s", var->key, var->value);
 	return digest_of("%s\n%d %d %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64, rule->name,

@@ -1,6 +1,6 @@
 #include "rules/merge.h"
 
-#include "rules/nfd.h"
+#include "rules/nfd_chain.h"
 #include "rules/parse.h"
 #include "rules/salvage.h"
 
@@ -293,9 +293,10 @@ static void warn_of_shared_keys(const struct ruleset *ruleset, struct strv *warn
 static void warn_about(const struct ruleset *ruleset, struct strv *warnings)
 {
 	FOREACH(rule, ruleset->rules)
-		if (rule->unsupported)
-			strv_take(warnings, xasprintf("%s: rule \"%s\" is skipped: %s",
-						      rule->origin, rule->name, rule->unsupported));
+		if (rule_obstacle(rule))
+			strv_take(warnings,
+				  xasprintf("%s: rule \"%s\" is skipped: %s", rule->origin,
+					    rule->name, rule_obstacle(rule)));
 	warn_of_shared_keys(ruleset, warnings);
 	FOREACH(skip, ruleset->skipped)
 		if (!text_equal(skip->key, "*") && !ruleset->broken.count &&
@@ -313,7 +314,7 @@ void merger_finish(struct merger *merger, struct ruleset *ruleset, struct strv *
 	elect(merger, ruleset);
 	VECTOR_SORT(ruleset->rules, compare_rules);
 	name_imported_rules(ruleset);
-	nfd_propagate_unsupported(ruleset);
+	nfd_chain_rules(ruleset);
 
 	strmap_merge(&ruleset->skipped, &pool->skipped);
 	FOREACH(file, merger->files)

@@ -5,9 +5,7 @@
 
 /*
  * Adds the rules of a NodeFeatureRule, or of a List of them. A rule that needs what the agent
- * cannot do is added with `unsupported` set. False if the object is of another kind.
+ * cannot do has `unsupported` set, and one that NFD could not run has `mistake`. False if the
+ * object is of another kind.
  */
 bool nfd_read(struct problems *problems, const struct tree_node *object, struct ruleset *ruleset);
-
-/* With all rules in their final order: marks those that read the output of an unsupported one. */
-void nfd_propagate_unsupported(struct ruleset *ruleset);

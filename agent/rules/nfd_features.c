@@ -1,5 +1,9 @@
 #include "rules/nfd_features.h"
 
+#include <fnmatch.h>
+
+#include "probes/source.h"
+
 #include <strings.h>
 
 static void view_pci_class(const struct strv *stored, struct strv *seen)
@@ -33,10 +37,9 @@ static void view_loaded(const struct strv *state, struct strv *seen)
 		strv_add(seen, "");
 }
 
-static void view_enabled(const struct strv *state, struct strv *seen)
+static void select_virtual(struct term *term)
 {
-	if (strv_contains(state, MODULE_LIVE) || strv_contains(state, MODULE_BUILTIN))
-		strv_add(seen, "");
+	expressions_add(&term->selectors, PLACE_PROPERTY, DEVICE_VIRTUAL, OP_EXISTS);
 }
 
 static void select_physical(struct term *term)
@@ -80,6 +83,21 @@ static const struct element network_elements[] = {
 	{},
 };
 
+static const struct element virtual_network_elements[] = {
+	{ "name" },
+	{ "operstate", "operstate", PLACE_ATTRIBUTE, true },
+	{ "speed", "speed", PLACE_ATTRIBUTE, true },
+	{ "mtu", "mtu", PLACE_ATTRIBUTE, true },
+	{},
+};
+
+static const struct element nvdimm_elements[] = {
+	{ "name" },
+	{ "devtype", "devtype", PLACE_ATTRIBUTE },
+	{ "mode", "mode", PLACE_ATTRIBUTE, true },
+	{},
+};
+
 static const struct element block_elements[] = {
 	{ "name" },
 	{ "dax", "queue/dax", PLACE_ATTRIBUTE },
@@ -91,25 +109,58 @@ static const struct element block_elements[] = {
 
 static const struct feature features[] = {
 	{ "pci.device", FEATURE_DEVICES, SET_DEVICES "pci", .elements = pci_elements },
-	{ "usb.device", FEATURE_DEVICES, SET_DEVICES "usb", .elements = usb_elements },
+	{ "usb.device", FEATURE_DEVICES, SET_DEVICES "usb", .elements = usb_elements,
+	  .repeats = &usb_elements[0] },
 	{ "network.device", FEATURE_DEVICES, SET_DEVICES "net", .elements = network_elements,
 	  .select = select_physical },
 	{ "storage.block", FEATURE_DEVICES, SET_DEVICES "block", .elements = block_elements,
 	  .select = select_disks },
-	{ "kernel.loadedmodule", FEATURE_MODULES, SET_MODULES, .presence = view_loaded },
-	{ "kernel.enabledmodule", FEATURE_MODULES, SET_MODULES, .presence = view_enabled },
-	{ "kernel.version", FEATURE_VALUES, SET_KERNEL_VERSION, LACK_FAILS },
-	{ "kernel.config", FEATURE_VALUES, SET_KERNEL_CONFIG, LACK_FAILS },
-	{ "system.osrelease", FEATURE_VALUES, SET_OS_RELEASE, LACK_FAILS },
+	{ "network.virtual", FEATURE_DEVICES, SET_DEVICES "net",
+	  .elements = virtual_network_elements, .select = select_virtual },
+	{ "memory.nv", FEATURE_DEVICES, SET_DEVICES "nd", .elements = nvdimm_elements },
+	{ "kernel.loadedmodule", FEATURE_MODULES, SET_MODULES, .has_flags = true,
+	  .presence = view_loaded },
+	{ "kernel.enabledmodule", FEATURE_MODULES, SET_MODULES, .has_flags = true },
 	{ "rule.matched", FEATURE_VALUES, SET_MATCHED },
 };
 
-const struct feature *feature_find(const char *name)
+bool feature_find(const char *name, struct feature *feature)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(features); i++)
-		if (strcasecmp(features[i].name, name) == 0)
-			return &features[i];
-	return NULL;
+	AUTO_FREE char *lower = text_lower(xstrdup(name));
+
+	for (size_t i = 0; i < ARRAY_SIZE(features); i++) {
+		*feature = features[i];
+		if (text_equal(feature->name, lower))
+			return true;
+	}
+
+	int index = source_find(lower);
+	const struct source *source = index < 0 ? NULL : all_sources[index];
+
+	if (!source || !source->is_feature)
+		return false;
+	*feature = (struct feature){ source->set,  FEATURE_VALUES,    source->set,
+				     source->lack, source->has_flags, source->names };
+	return true;
+}
+
+bool feature_has_value(const struct feature *feature, const char *name)
+{
+	for (const char *const *glob = feature->names; glob && *glob; glob++)
+		if (fnmatch(*glob, name, 0) == 0)
+			return true;
+	return false;
+}
+
+char *feature_list_elements(const struct feature *feature)
+{
+	CLEANUP(strv_clear) struct strv names = {};
+
+	for (const char *const *name = feature->names; name && *name; name++)
+		strv_add(&names, *name);
+	for (const struct element *element = feature->elements; element && element->name; element++)
+		strv_add(&names, element->name);
+	return strv_join(&names, ", ");
 }
 
 const struct element *feature_element(const struct feature *feature, const char *name)
@@ -120,17 +171,16 @@ const struct element *feature_element(const struct feature *feature, const char 
 	return NULL;
 }
 
-const struct feature *feature_of_reference(const char *reference, const char **element)
+const char *feature_of_reference(const char *reference, struct feature *feature)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(features) && *reference == '@'; i++) {
-		size_t length = strlen(features[i].name);
+	const char *first_dot = strchr(reference, '.');
+	const char *second_dot = first_dot ? strchr(first_dot + 1, '.') : NULL;
 
-		if (features[i].shape == FEATURE_VALUES &&
-		    strncasecmp(reference + 1, features[i].name, length) == 0 &&
-		    reference[length + 1] == '.') {
-			*element = reference + length + 2;
-			return &features[i];
-		}
-	}
-	return NULL;
+	if (*reference != '@' || !second_dot)
+		return NULL;
+
+	AUTO_FREE char *name = xstrndup(reference + 1, (size_t)(second_dot - reference) - 1);
+
+	return feature_find(name, feature) && feature->shape == FEATURE_VALUES ? second_dot + 1
+									       : NULL;
 }

@@ -7,7 +7,7 @@ const struct output_type label_type = {
 	.plural = "labels",
 	.part = PART_METADATA,
 	.field = "labels",
-	.key_is_valid = label_key_is_claimable,
+	.key_is_valid = label_key_is_publishable,
 	.value_is_valid = label_value_is_valid,
 	.budget = 64 * KIB,
 };

@@ -1,5 +1,28 @@
 #include "rules/rule.h"
 
+#include <stdarg.h>
+
+bool rule_has_template(const struct rule *rule)
+{
+	return rule->labels_template.source || rule->vars_template.source;
+}
+
+const char *rule_obstacle(const struct rule *rule)
+{
+	return text_or(rule->mistake, rule->unsupported);
+}
+
+void rule_mark_unsupported(struct rule *rule, const char *format, ...)
+{
+	va_list args;
+
+	if (rule->unsupported)
+		return;
+	va_start(args, format);
+	rule->unsupported = xvasprintf(format, args);
+	va_end(args);
+}
+
 size_t clause_size(const struct clause *clause)
 {
 	size_t size = clause->all.count;
@@ -24,7 +47,6 @@ static void yield_clear(struct yield *yield)
 {
 	free(yield->key);
 	free(yield->text);
-	terms_clear(&yield->reference);
 }
 
 const struct yield *rule_find_yield(const struct rule *rule, enum output_kind output,
@@ -66,12 +88,11 @@ static void list_clause(const struct clause *clause, struct term_list *terms)
 
 void rule_list_terms(const struct rule *rule, struct term_list *terms)
 {
-	if (rule->unsupported)
+	if (rule_obstacle(rule))
 		return;
 	list_clause(&rule->when, terms);
 	list_clause(&rule->checks, terms);
-	FOREACH(yield, rule->yields)
-		list_terms(&yield->reference, terms);
+	list_terms(&rule->references, terms);
 }
 
 static void checks_clear(struct checks *checks)
@@ -107,6 +128,11 @@ void rule_clear(struct rule *rule)
 	free(rule->unsupported);
 	strv_clear(&rule->needs);
 	expressions_clear(&rule->selector);
+	strmap_clear(&rule->labels);
 	strmap_clear(&rule->vars);
+	template_clear(&rule->labels_template);
+	template_clear(&rule->vars_template);
+	terms_clear(&rule->references);
+	free(rule->mistake);
 	*rule = (struct rule){};
 }

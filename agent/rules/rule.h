@@ -2,7 +2,9 @@
 #pragma once
 
 #include "facts/term.h"
+#include "rules/nfd_features.h"
 #include "rules/output.h"
+#include "rules/template.h"
 
 /* The kind decides only how a check is explained. What it asks is all in its terms. */
 enum check_kind {
@@ -20,6 +22,7 @@ struct check {
 	struct buffer expected; /* in words */
 	struct terms terms;	/* all must hold */
 	bool lends_version;	/* it is about a module that runs */
+	struct feature feature; /* with CHECK_FEATURE */
 };
 
 struct checks {
@@ -35,7 +38,7 @@ struct clause {
 /* Where the value of an output comes from. */
 enum yield_kind {
 	YIELD_TEXT,
-	YIELD_REFERENCE, /* a named value among the facts */
+	YIELD_COMPUTED,	 /* by an imported rule's template, or from an @ reference */
 	YIELD_VERSION,	 /* of the first module that runs */
 	YIELD_COUNT,	 /* of the devices that match the first device check */
 	YIELD_ATTRIBUTE, /* of those devices */
@@ -46,8 +49,7 @@ struct yield {
 	char *key;
 	enum output_kind output;
 	enum yield_kind kind;
-	char *text;		/* the value, or the attribute's path */
-	struct terms reference; /* one named term, for that kind */
+	char *text; /* the value, the reference or the attribute's path */
 };
 
 enum rule_format {
@@ -73,11 +75,19 @@ struct rule {
 	VECTOR(struct yield) yields;
 
 	/* Imported rules only. */
-	char *object;	    /* the NodeFeatureRule's name */
-	struct strmap vars; /* its labels as written, and its vars: what rule.matched shows */
-	bool has_template;  /* so its outputs cannot be listed */
-	char *unsupported;  /* why it is skipped */
+	char *object;		    /* the NodeFeatureRule's name */
+	struct strmap labels, vars; /* as they are written, which is how rule.matched shows them */
+	struct template labels_template, vars_template;
+	struct terms references; /* a named term for each, which is spelt as it is written */
+	char *unsupported; /* why we cannot tell what it gives, so that its keys are left alone */
+	char *mistake;	   /* why NFD could not run it either, so that it gives nothing */
 };
+
+bool rule_has_template(const struct rule *rule);
+/* Why the rule cannot run, or NULL. */
+const char *rule_obstacle(const struct rule *rule);
+/* The first cause stands. */
+void rule_mark_unsupported(struct rule *rule, const char *format, ...) PRINTF(2, 3);
 
 size_t clause_size(const struct clause *clause);
 /* Every check in turn, those of the branches last. `branch` counts from 1, and is 0 outside. */

@@ -59,6 +59,7 @@ fi
 %dir %{_sysconfdir}/driverlabel/rules.d
 %config(noreplace) %{_sysconfdir}/driverlabel/driverlabel.env
 %{_datadir}/bash-completion/completions/driverlabel
+%{_datadir}/driverlabel
 %{_mandir}/man1/driverlabel.1*
 %{_mandir}/man1/kubectl-driverlabel.1*
 %{_mandir}/man5/driverlabel-rules.5*

@@ -16,7 +16,7 @@ def test_sync_makes_the_node_match_and_then_writes_nothing(
     node.set_labels({**FOREIGN, **ready("b")})
     node_agent.run("sync")
     assert node.labels == {**FOREIGN, **ready("a")}
-    assert node.annotations == {OWNED: "driverlabel/a"}
+    assert node.plain_annotations == {OWNED: "driverlabel/a"}
 
     since = cluster.audit.mark()
     assert node_agent.run("sync").stderr == f"Node {node.name} is in sync\n"

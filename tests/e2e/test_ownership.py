@@ -34,7 +34,7 @@ def test_a_stale_label_of_another_tool_goes_once_a_rule_claims_it(node, drivers,
 
     drivers.load("a")
     wait_labels(node, {SRO: "Ready", **ready("a"), **foreign})
-    assert node.annotations == {"example.com/note": "kept", OWNED: f"driverlabel/a,{SRO}"}
+    assert node.plain_annotations == {"example.com/note": "kept", OWNED: f"driverlabel/a,{SRO}"}
 
 
 @pytest.mark.parametrize("agent_is", ["running", "down"])
@@ -51,7 +51,7 @@ def test_deleting_a_rule_removes_its_labels(node, drivers, write, follower, agen
             daemon = follower.start()
         wait_labels(node, ready("kept"))
         assert history.values("driverlabel/kept") == ["Ready"]
-    assert node.annotations == {OWNED: "driverlabel/kept"}
+    assert node.plain_annotations == {OWNED: "driverlabel/kept"}
     daemon.wait_log("example.com/a removed: no rule publishes it any more")
 
 
@@ -87,7 +87,7 @@ def test_an_edit_by_hand_is_put_right_through_the_watch(
         node.patch({"metadata": patch})
         wait_for(lambda: len(history.states()) >= 3)
     assert "the server ended it" not in daemon.log
-    assert (node.labels, node.annotations) == (ready("a"), {OWNED: "driverlabel/a"})
+    assert (node.labels, node.plain_annotations) == (ready("a"), {OWNED: "driverlabel/a"})
 
 
 def test_a_recreated_node_is_labelled_and_the_agent_never_lists_or_creates(

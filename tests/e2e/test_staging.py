@@ -58,7 +58,7 @@ def test_a_loss_is_accepted_in_the_way_that_the_agent_says(replace, drivers):
 @pytest.mark.parametrize("change, lost", [
     ({"labels": {"example.com/kidn": "big"}}, "example.com/kind=big"),
     ({"labels": {"example.com/kind": "bgi"}}, "example.com/kind=big"),
-    ({"nodeSelector": {"pool": "none"}}, "driverlabel/a=Ready"),
+    ({"nodeSelector": {"matchLabels": {"pool": "none"}}}, "driverlabel/a=Ready"),
     ({"dryRun": True}, "driverlabel/a=Ready"),
     ({"name": "renamed", **TYPO}, "example.com/kind=big"),
 ], ids=["key", "value", "selector", "dry run", "renamed"])
@@ -90,8 +90,7 @@ def test_the_agent_is_ready_once_the_changed_rule_holds(replace, drivers, follow
 
 def test_a_changed_rule_that_cannot_be_read_stops_it_before_the_label_goes(replace, drivers, node):
     replace("a")
-    (drivers.directory / "loop").symlink_to("loop")
-    assert replace(drivers.rule("a", paths=[str(drivers.directory / "loop")])) != "ok"
+    assert replace(drivers.rule("a", paths=["/" + "too-long" * 40])) != "ok"
     assert node.labels == ready("a")
 
 

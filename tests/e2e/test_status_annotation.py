@@ -5,6 +5,7 @@ import json
 from lab import wait_for
 
 STATUS = "driverlabel/status"
+OTHER_NODES = {"matchLabels": {"kind": "other"}}
 
 
 def status_of(node):
@@ -16,7 +17,7 @@ def states_of(node):
 
 
 def test_status_travels_with_the_labels_and_a_restart_leaves_it(follower, write, drivers, node):
-    write("a", "b", drivers.rule("elsewhere", nodeSelector={"kind": "other"}))
+    write("a", "b", drivers.rule("elsewhere", nodeSelector=OTHER_NODES))
     drivers.load("a")
     with node.record() as history:
         daemon = follower.start("--no-builtin-rules=false")
@@ -38,7 +39,7 @@ def test_status_travels_with_the_labels_and_a_restart_leaves_it(follower, write,
 
 
 def test_status_command_reads_what_agents_write(follower, write, drivers, node, node_agent):
-    write("a", "b", drivers.rule("elsewhere", nodeSelector={"kind": "other"}))
+    write("a", "b", drivers.rule("elsewhere", nodeSelector=OTHER_NODES))
     drivers.load("a")
     follower.start()
 

@@ -19,7 +19,7 @@ def token(cluster) -> str:
     cluster.start()
     return cluster.service_account(f"faults-{uuid.uuid4().hex[:8]}", {
         "nodes": ["get", "list", "watch", "patch"], "nodes/status": ["patch"],
-        "events": ["create"]})
+        "events": ["create"], "configmaps": ["list", "watch"]})
 
 
 @pytest.fixture

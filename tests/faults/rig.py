@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from typing import Any, Iterator
 
 from lab import Agent, ApiError, Cluster, Daemon, Node, Recorder, free_port, wait_for
-from lab.node import labels_of
+from lab.node import NOTES, labels_of
 from lab.proxy import Exchange, Proxy
 
 DRIVERS = ("a", "b", "c")
@@ -32,7 +32,8 @@ def furnish(node: Node) -> None:
 
 def foreign_parts(node: dict) -> list:
     def foreign(name: str) -> bool:
-        return name not in (*map(key, DRIVERS), OWNED, TAINT, CONDITION) and BUSY not in name
+        own = (*map(key, DRIVERS), OWNED, *NOTES, TAINT, CONDITION)
+        return name not in own and BUSY not in name
 
     return [{name: value for name, value in node["metadata"][part].items() if foreign(name)}
             for part in ("labels", "annotations")] + [

@@ -25,7 +25,7 @@ static void explain(const struct damper *damper, size_t index)
 	REQUIRE(*cause);
 	review_open(&review, damper, index);
 	explain_clause(&rule->when, &review.scope);
-	if (!rule->unsupported)
+	if (!rule_obstacle(rule))
 		explain_clause(&rule->checks, &review.scope);
 }
 

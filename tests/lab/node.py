@@ -12,6 +12,8 @@ from typing import Any, Callable, Iterable
 from .api import ApiError, Client
 from .waiting import DEADLINE, wait_for
 
+NOTES = ("driverlabel/state", "driverlabel/status")
+
 
 def labels_of(node: dict | None) -> dict[str, str]:
     return node["metadata"].get("labels", {}) if node else {}
@@ -65,6 +67,11 @@ class Node:
     @property
     def annotations(self) -> dict[str, str]:
         return self.get()["metadata"].get("annotations", {})
+
+    @property
+    def plain_annotations(self) -> dict[str, str]:
+        """Without the agent's state and status."""
+        return {key: value for key, value in self.annotations.items() if key not in NOTES}
 
     @property
     def taints(self) -> dict[str, dict]:
