@@ -101,9 +101,17 @@ static void add_driver(struct description *description, const char *syspath)
 		readings_add(description->properties, DEVICE_DRIVER, driver);
 }
 
+/* The link comes only after the function's `add` event. From Linux 5.13, the file comes before. */
+static bool is_virtual_function(const char *syspath)
+{
+	AUTO_FREE char *link = path_join(syspath, "physfn");
+	AUTO_FREE char *file = path_join(syspath, "sriov_vf_msix_count");
+
+	return access(link, F_OK) == 0 || access(file, F_OK) == 0;
+}
+
 static void describe_pci(struct description *description, const char *syspath)
 {
-	AUTO_FREE char *physfn = path_join(syspath, "physfn");
 	AUTO_FREE char *total_vfs = read_hex(description, syspath, "sriov_totalvfs");
 
 	add_id(description, DEVICE_VENDOR, syspath, "vendor");
@@ -111,7 +119,7 @@ static void describe_pci(struct description *description, const char *syspath)
 	add_id(description, DEVICE_CLASS, syspath, "class");
 	if (total_vfs && !text_equal(total_vfs, "0"))
 		readings_set(description->properties, DEVICE_SRIOV, "pf");
-	else if (access(physfn, F_OK) == 0)
+	else if (is_virtual_function(syspath))
 		readings_set(description->properties, DEVICE_SRIOV, "vf");
 }
 

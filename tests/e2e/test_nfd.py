@@ -16,11 +16,11 @@ RULES = """
     metadata: {name: vendor}
     spec:
       rules:
-        - name: needs cpu features
+        - name: needs a hook
           labels: {half-applied: "true"}
           matchAny:
             - matchFeatures: [{feature: kernel.version, matchExpressions: {major: {op: Exists}}}]
-            - matchFeatures: [{feature: cpu.cpuid, matchExpressions: {SGX: {op: Exists}}}]
+            - matchFeatures: [{feature: local.label, matchExpressions: {SGX: {op: Exists}}}]
         - name: supported distribution
           vars: {supported: "true"}
           matchFeatures:
@@ -46,7 +46,7 @@ def test_a_node_feature_rule_publishes_only_the_labels_that_it_names(node, node_
     node_agent.env["DRIVERLABEL_HOST_ROOT"] = "host"
     node_agent.write_rules(RULES.replace("GROUP", group))
 
-    assert 'rule "needs cpu features" is skipped: it needs the feature cpu.cpuid' in (
+    assert 'rule "needs a hook" is skipped: it needs the feature local.label' in (
         node_agent.run("sync").stderr)
     assert node.labels == {f"{PREFIX}release": "9.4", "example.com/ok": "true"}
     release.write_text("ID=example\nVERSION_ID=10\n")

@@ -2,6 +2,9 @@
 
 import shutil
 import signal
+import time
+
+from lab import wait_for
 
 from .rig import key
 
@@ -36,7 +39,7 @@ def test_agent_that_starts_on_a_cut_file_leaves_the_labels_alone(rig):
     rig.agent.run("sync")
     rig.agent.write_rules(rig.rules()[:-5])
     daemon = rig.launch()
-    rig.watch()
+    wait_for(lambda: rig.node.conditions.get("DriversReady", {}).get("status") == "Unknown")
     assert rig.ask("/readyz") == 503
     rig.agent.write_rules(rig.rules())
     daemon.wait_log("^loaded 3 rules")
@@ -66,5 +69,6 @@ def test_directory_that_is_deleted_and_filled_again_changes_no_label(rig):
     rig.load("c")
     shutil.rmtree(rig.agent.rules)
     rig.agent.rules.mkdir()
+    time.sleep(1)  # long after the agent has read the empty directory, but before it believes it
     (rig.agent.rules / "renamed.yaml").write_text(rig.rules())
     rig.converge()

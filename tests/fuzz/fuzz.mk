@@ -2,7 +2,7 @@
 # the unit tests replay everything there.
 
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= rules kubeconfig facts stream status json
+FUZZ_TARGETS ?= rules kubeconfig facts stream status json template
 FUZZ_BUILD = $(BUILD)/tests/fuzz
 FUZZERS = $(FUZZ_TARGETS:%=$(FUZZ_BUILD)/fuzz-%)
 REPLAYERS = $(FUZZ_TARGETS:%=$(FUZZ_BUILD)/replay-%)

@@ -1,6 +1,8 @@
 """Labels follow real devices as they are plugged, bound and unbound."""
 
-from lab import wait_for
+from lab import AT_ONCE, wait_for
+
+from .misbehaving import BOUND, DRIVER, PARAMETERS
 
 
 def published(node, *names: str) -> list[str]:
@@ -24,7 +26,7 @@ def test_a_pci_device_counts_only_while_bound_to_its_driver(guest, node, follow,
         node.wait_label("driverlabel/nic")
 
         guest.unbind(card)
-        node.wait_label("driverlabel/nic", None)
+        node.wait_label("driverlabel/nic", None, timeout=AT_ONCE)
         daemon.wait_log(rf"nic removed: .*{card.name} \(8086:100e\) has no driver")
         guest.bind(card, "pci-stub")
         node.wait_label("driverlabel/stubbed")
@@ -57,19 +59,15 @@ def test_the_count_follows_the_devices_and_min_is_a_threshold(guest, node, follo
 
 
 def test_a_driver_whose_probe_fails_is_never_ready(guest, node, follow, catch_up):
-    guest.run("modprobe vfio-pci")
-    follow("rules: [{name: bridge, devices: [{subsystem: pci, class: '0604', driver: vfio-pci}]}]")
-    name = "0000:00:13.0"
-    port = f"/sys/bus/pci/devices/{name}"
+    card = guest.plug_pci()
+    guest.run(f"modprobe lab-driver; echo lab-driver >{card.sysfs}/driver_override\n"
+              f"echo 1 >{PARAMETERS}/probe_fails; echo 1500 >{PARAMETERS}/probe_ms")
+    # The scans see the driver's link, which is there for as long as the probe runs.
+    follow(f"rules: [{{name: bound, devices: {BOUND}}}}}]", "--resync=200ms")
     with node.record() as history:
-        # vfio-pci takes the driver link, and then refuses anything that is a bridge.
-        guest.run(f"echo vfio-pci >{port}/driver_override; echo {name} >{port}/driver/unbind")
-        try:
-            assert not guest.succeeds(f"echo {name} >/sys/bus/pci/drivers/vfio-pci/bind")
-            catch_up()
-        finally:
-            guest.run(f"echo >{port}/driver_override; echo {name} >/sys/bus/pci/drivers_probe")
-        assert history.values("driverlabel/bridge") == [None]
+        assert not guest.succeeds(f"echo {card.name} >{DRIVER}/bind")
+        catch_up()
+        assert history.values("driverlabel/bound") == [None]
 
 
 def test_class_devices_are_matched_by_the_hardware_behind_them(guest, node, follow, catch_up):
@@ -115,7 +113,7 @@ def test_a_virtual_interface_is_followed_through_a_rename(guest, guest_agent, no
     node.wait_label("driverlabel/new.count", "1")
     node.wait_label("driverlabel/old", None)
     guest.run("ip link delete new0")
-    node.wait_label("driverlabel/new", None)
+    node.wait_label("driverlabel/new", None, timeout=AT_ONCE)
 
 
 def test_sriov_physical_and_virtual_functions_are_told_apart(guest, node, follow):
@@ -205,6 +203,6 @@ def test_a_mount_that_hides_or_reveals_a_path_is_noticed(guest, node, follow):
     guest.run("mkdir -p /run/driver; touch /run/driver/ready")
     follow("rules: [{name: container, paths: [/run/driver/ready]}]")
     guest.run("mount -t tmpfs empty /run/driver")
-    node.wait_label("driverlabel/container", None)
+    node.wait_label("driverlabel/container", None, timeout=AT_ONCE)
     guest.run("umount /run/driver")
-    node.wait_label("driverlabel/container")
+    node.wait_label("driverlabel/container", timeout=AT_ONCE)

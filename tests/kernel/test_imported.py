@@ -2,7 +2,7 @@
 
 import json
 
-from lab import kernel
+from lab import AT_ONCE, kernel
 
 PREFIX = "feature.node.kubernetes.io/"
 
@@ -50,6 +50,32 @@ def test_imported_rules_are_driven_by_events(guest, node, follow, catch_up):
     guest.unplug(adapter)
     guest.run("rmmod e1000 nvme")
     assert published() == set()
+
+
+def test_features_of_the_machine_are_read_and_followed(guest, node, follow):
+    guest.run("modprobe dummy")
+    follow(feature_rule(
+        cpu=[term("cpu.cpuid", SSE2=("Exists",), AVX512F=("DoesNotExist",)),
+             term("cpu.model", vendor_id="AMD", family="15", hypervisor="qemu"),
+             term("cpu.topology", socket_count="1", hardware_multithreading=("IsFalse",)),
+             term("cpu.security", **{"sev.enabled": ("DoesNotExist",)})],
+        system=[term("system.dmiid", sys_vendor="QEMU"), term("system.name", nodename=node.name),
+                term("kernel.selinux", enabled=("IsFalse",))],
+        memory=[term("memory.numa", is_numa=("IsFalse",), node_count="1"),
+                term("memory.swap", enabled=("IsFalse",))],
+        pages=[term("memory.hugepages", enabled=("IsTrue",), **{"hugepages-2Mi": "2"})],
+        kvm=[term("kernel.kvm", enabled=("IsTrue",))],
+        virtual=[term("network.virtual", name="pod0")]))
+    assert {key.removeprefix(PREFIX) for key in node.labels if PREFIX in key} == {
+        "cpu", "system", "memory"}
+
+    guest.run("modprobe kvm_amd; ip link add pod0 type dummy; echo 2 >/proc/sys/vm/nr_hugepages")
+    for name in ("kvm", "virtual", "pages"):
+        node.wait_label(PREFIX + name, "true")
+    guest.run("rmmod kvm_amd; ip link delete pod0; echo 0 >/proc/sys/vm/nr_hugepages")
+    for name in ("kvm", "virtual"):
+        node.wait_label(PREFIX + name, None, timeout=AT_ONCE)
+    node.wait_label(f"{PREFIX}pages", None)
 
 
 def test_imported_rules_read_the_kernel_and_the_distribution(guest, guest_agent, probe):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab import wait_for
+from lab import AT_ONCE, wait_for
 
 LABEL = "driverlabel/simple-kmod"
 LEVEL = "/sys/module/simple_kmod/parameters/level"
@@ -13,9 +13,9 @@ def test_insmod_and_rmmod_move_the_label_without_a_resync(guest, node, follow):
     with node.record() as history:
         for _ in range(3):
             guest.run("insmod /lib/modules/*/extra/simple-kmod.ko")
-            node.wait_label(LABEL)
+            node.wait_label(LABEL, timeout=AT_ONCE)
             guest.run("rmmod simple-kmod")
-            node.wait_label(LABEL, None)
+            node.wait_label(LABEL, None, timeout=AT_ONCE)
         assert history.values(LABEL) == [None, "Ready"] * 3 + [None]
         assert history.values(f"{LABEL}.version") == [None, "1.2.3"] * 3 + [None]
     daemon.wait_log(f"^label {LABEL}=Ready added: rule simple-kmod is ready$")
@@ -141,7 +141,7 @@ def test_a_built_in_module_is_ready(guest, guest_agent, probe, modules_directory
 
 def test_probe_wait_returns_when_the_module_arrives(guest, guest_agent):
     waiting = guest_agent.start("--wait=10m", "simple-kmod", command="probe")
-    waiting.wait_log("^waiting for rule simple-kmod: module simple_kmod is not loaded$")
+    waiting.wait_log("^waiting for rule simple-kmod: module simple_kmod is installed but not loaded$")
     guest.run("modprobe simple-kmod")
     assert waiting.wait() == 0
     assert "simple-kmod: ready" in waiting.log

@@ -20,10 +20,10 @@ from .node import Node, Recorder
 from .paths import BINARY, REPO, program
 from .pki import Authority, KeyPair
 from .process import free_port, output_of
-from .waiting import wait_for
+from .waiting import AT_ONCE, wait_for
 
 __all__ = [
-    "Agent", "ApiError", "Authority", "BINARY", "Client", "Cluster", "Daemon", "Guest",
+    "AT_ONCE", "Agent", "ApiError", "Authority", "BINARY", "Client", "Cluster", "Daemon", "Guest",
     "GuestAgent", "KeyPair", "Machine", "Node", "REPO", "Recorder", "free_port", "output_of",
     "program", "wait_for",
 ]

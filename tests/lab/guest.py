@@ -75,6 +75,7 @@ class Guest:
         simple-kmod          version 1.2.3; /sys/module/simple_kmod/parameters/level is writable
         simple-procfs-kmod   no version
         failing-kmod         its init fails, after the parameter delay_ms
+        lab-driver           a PCI driver whose parameters make it slow, fail or hang
 
     There is no udevd, so a new device gets no driver until a test loads one. eth0 (virtio) is
     the way to the API server, at Cluster.guest_url. `share` is a host folder seen as /lab.

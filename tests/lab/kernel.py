@@ -17,7 +17,7 @@ MODULES = """
     virtio_pci virtio_net virtio_console virtio_rng virtio_blk 9p 9pnet_virtio xhci_pci
     ext4 crc32c_generic crc32_generic crct10dif_generic crc64_rocksoft_generic autofs4
     overlay nft_compat nft_chain_nat xt_nat xt_tcpudp xt_comment xt_MASQUERADE
-    e1000 e1000e vfio_pci vfio_iommu_type1 pci_stub ftdi_sio nvme vgem bochs
+    e1000 e1000e vfio_pci vfio_iommu_type1 pci_stub aer_inject ftdi_sio nvme vgem bochs
     rdma_rxe ib_uverbs rdma_ucm veth dummy tun loop fuse kvm_amd
     wireguard drbd rbd iscsi_tcp nvme_tcp nvme_rdma
 """.split()

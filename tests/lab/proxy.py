@@ -4,6 +4,7 @@ import http.client
 import itertools
 import json
 import select
+import re
 import socket
 import socketserver
 import ssl
@@ -85,7 +86,7 @@ class Exchange(BaseHTTPRequestHandler):
         self.relayed, self.muted, self._writing = b"", False, threading.Lock()
         if self.command == "GET":
             self.verb = ("watch" if "watch=true" in self.path
-                         else "list" if "/nodes?" in self.path else "get")
+                         else "list" if re.search(r"/(nodes|configmaps)\?", self.path) else "get")
         else:
             self.verb = ("create" if self.command == "POST"
                          else "status" if "/status" in self.path else "patch")

@@ -7,6 +7,8 @@ from typing import Callable, TypeVar
 
 T = TypeVar("T")
 DEADLINE = 60.0
+# For what must follow from an event: too short for the agent's polling to stand in for it.
+AT_ONCE = 4.0
 
 
 def _slowdown() -> float:

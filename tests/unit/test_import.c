@@ -6,8 +6,11 @@
 static const char machine[] =
 	"kernelVersion: {'*': , full: 5.14.0-284.el9+, major: 5, minor: 14}\n"
 	"kernelConfig: {'*': }\n"
-	"osRelease: {'*': , ID: rhel, N: 10, T: 'true', F: 'false'}\n"
-	"modules: {my_gpu: {state: live}, inside: {state: built-in}}\n"
+	"osRelease: {'*': , ID: rhel, V: v1.7.0, N: 10, T: 'true', F: 'false'}\n"
+	"modules: {my_gpu: {state: live}, inside: {state: built-in},\n"
+	"          vfio_pci: {state: built-in, listedAs: vfio-pci}}\n"
+	"sets: {cpu.cpuid: {instances: {AVX2: {properties: {value: ''}},\n"
+	"                               AVX10_VERSION: {properties: {value: 2}}}}}\n"
 	"subsystems:\n"
 	"  pci: {devices: [\n"
 	"    {name: a, vendor: 10de, device: 20b0, classes: '030200',\n"
@@ -81,7 +84,14 @@ TEST(features_have_their_upstream_meanings)
 		{ "usb.device", "vendor: [1111], class: [ff]", "vendor: [2222], class: [0e]" },
 		{ "network.device", "speed: {op: Ge, value: [10000]}", "name: [lo]" },
 		{ "storage.block", "rotational: ['1']", "name: [sda1]" },
-		{ "kernel.loadedmodule", "my-gpu: {op: Exists}", "inside: {op: Exists}" },
+		{ "network.virtual", "name: [lo]", "name: [eth0]" },
+		{ "kernel.loadedmodule", "my_gpu: {op: Exists}", "inside: {op: Exists}" },
+		{ "kernel.loadedmodule", "my-gpu: {op: DoesNotExist}", "my-gpu: {op: Exists}" },
+		{ "kernel.enabledmodule", "vfio-pci: {op: Exists}", "vfio_pci: {op: Exists}" },
+		{ "cpu.cpuid", "AVX2: {op: Exists}, AVX10_VERSION: {op: Ge, value: [1]}",
+		  "AVX2: {op: In, value: ['']}" },
+		{ "system.osrelease", "V: {op: Ge, value: ['1.5'], type: version}",
+		  "V: {op: Ge, value: [v1.8], type: version}" },
 		{ "kernel.enabledmodule", "inside: {op: Exists}",
 		  "my_gpu: {op: NotIn, value: [a]}" },
 		{ "kernel.version", "full: {op: Gt, value: ['5.4'], type: version}",
@@ -96,7 +106,8 @@ TEST(features_have_their_upstream_meanings)
 TEST(match_name_looks_at_the_names_of_elements)
 {
 	static const struct row rows[] = {
-		{ "kernel.loadedmodule", "op: In, value: [my-gpu]", "op: In, value: [inside]" },
+		{ "kernel.loadedmodule", "op: In, value: [my_gpu]", "op: In, value: [inside, my-gpu]" },
+		{ "kernel.enabledmodule", "op: InRegexp, value: ['^vfio-pci$']", "op: In, value: [vfio_pci]" },
 		{ "kernel.loadedmodule", "op: InRegexp, value: ['^[a-z]+_gpu$']",
 		  "op: InRegexp, value: ['^gpu']" },
 		{ "system.osrelease", "op: InRegexp, value: ['^I']", "op: In, value: ['*']" },
@@ -136,15 +147,10 @@ TEST(a_rule_reads_the_labels_and_vars_of_earlier_rules)
 TEST(what_is_not_supported_skips_the_rule_and_those_that_read_it)
 {
 	static const char *const rows[][2] = {
-		{ "matchFeatures: [{feature: cpu.cpuid}]", "it needs the feature cpu.cpuid" },
-		{ "labelsTemplate: x", "it uses labelsTemplate" },
-		{ "varsTemplate: x", "it uses varsTemplate" },
-		{ "taints: [{key: a}]", "it uses taints" },
-		{ "annotations: {a: b}", "it uses annotations" },
-		{ "extendedResources: {a: 1}", "it uses extendedResources" },
-		{ "labels: {kubernetes.io/a: b}", "the label key kubernetes.io/a is not valid" },
-		{ "labels: {a: '@cpu.model.id'}",
-		  "the label value @cpu.model.id is from a feature" },
+		{ "matchFeatures: [{feature: local.label}]", "it needs the feature local.label" },
+		{ "matchFeatures: [{feature: kernel.version}], varsTemplate: '{{ sha1sum . }}'",
+		  "its varsTemplate uses \"sha1sum\", which is not supported" },
+		{ "labels: {a: '@local.label.x'}", "it needs @local.label.x" },
 	};
 
 	EACH(row, rows) {
@@ -163,7 +169,54 @@ TEST(what_is_not_supported_skips_the_rule_and_those_that_read_it)
 	}
 }
 
-TEST(an_expression_that_could_never_run_is_an_error)
+TEST(rule_matched_exists_only_after_an_earlier_rule_has_run)
+{
+	static const char reader[] = " - {name: b, labels: {b: c}, matchFeatures: [{feature: "
+				     "rule.matched, matchExpressions: {v: {op: DoesNotExist}}}]}";
+	AUTO_FREE char *first = xasprintf(OBJECT "%s", reader);
+	AUTO_FREE char *second = xasprintf(OBJECT " - {name: a}\n%s", reader);
+
+	expect_part(verdict_of(first, machine), "not-ready: ", "as the first rule");
+	expect_text(verdict_of(second, machine), "ready: feature.node.kubernetes.io/b=c", "later");
+}
+
+TEST(a_key_is_dropped_by_itself_and_a_prefixed_one_outranks_a_bare_one)
+{
+	static const char *const rows[][2] = {
+		{ "k: bare, feature.node.kubernetes.io/k: prefixed",
+		  "feature.node.kubernetes.io/k=prefixed" },
+		{ "node-role.kubernetes.io/a: b, x.io/a: 'not valid', x.io/good: b", "x.io/good=b" },
+		{ "profile.node.kubernetes.io/a: b", "profile.node.kubernetes.io/a=b" },
+		{ "x.profile.node.kubernetes.io/a: b", "x.profile.node.kubernetes.io/a=b" },
+	};
+
+	EACH(row, rows) {
+		AUTO_FREE char *rules = xasprintf(OBJECT " - {name: r, labels: {%s}}", (*row)[0]);
+		AUTO_FREE char *expected = xasprintf("ready: %s", (*row)[1]);
+
+		expect_text(verdict_of(rules, machine), expected, rules);
+	}
+}
+
+TEST(what_can_never_match_gets_a_warning)
+{
+	static const char *const rows[][2] = {
+		{ "kernel.loadedmodule, matchExpressions: {vfio-pci: {op: Exists}}", "write vfio_pci" },
+		{ "pci.device, matchExpressions: {driver: [nvidia]}",
+		  "pci.device has no element \"driver\"" },
+		{ "cpu.model, matchExpressions: {vendor: [Intel]}", "it has vendor_id, family" },
+		{ "cpu.cpuid, matchExpressions: {AVX2: {op: IsTrue}}", "AVX2 has no value" },
+	};
+
+	EACH(row, rows) {
+		AUTO_FREE char *rules =
+			xasprintf(OBJECT " - {name: r, matchFeatures: [{feature: %s}]}", (*row)[0]);
+
+		expect_part(problems_of(rules), (*row)[1], rules);
+	}
+}
+
+TEST(an_expression_that_could_never_run_costs_only_its_rule)
 {
 	static const char *const rows[][2] = {
 		{ "op: Exist", "unknown op \"Exist\"; did you mean \"Exists\"?" },
@@ -182,6 +235,7 @@ TEST(an_expression_that_could_never_run_is_an_error)
 						  (*row)[0]);
 
 		expect_part(problems_of(rules), (*row)[1], rules);
+		expect_part(problems_of(rules), "warning: f:5:4: rule \"r\" is skipped", rules);
 	}
 }
 

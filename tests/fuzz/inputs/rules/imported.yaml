@@ -15,3 +15,10 @@ spec:
       matchAny:
         - matchFeatures: [{feature: usb.device, matchExpressions: {class: [ff]}}]
         - matchFeatures: [{feature: rule.matched, matchExpressions: {seen: {op: IsTrue}}}]
+    - name: third rule
+      labelsTemplate: "{{ range .pci.device }}id-{{ .device }}=@kernel.version.major\n{{ end }}"
+      varsTemplate: "count={{ len .pci.device }}"
+      annotations: {note: text}
+      extendedResources: {things: "@rule.matched.count"}
+      taints: [{key: example.com/a, value: b, effect: NoSchedule}]
+      matchFeatures: [{feature: pci.device, matchExpressions: {vendor: [10de]}}]

@@ -1,0 +1,110 @@
+"""A read that never ends costs only its own fact."""
+
+import signal
+
+import pytest
+
+from lab import AT_ONCE, wait_for
+
+from .misbehaving import BOUND, DRIVER, dead_mount, hanging
+
+LABEL = "driverlabel/simple-kmod"
+LISTEN = "--listen=127.0.0.1:9847"
+
+
+def assert_others_follow(guest, node):
+    guest.run("modprobe simple-kmod")
+    node.wait_label(LABEL, timeout=AT_ONCE)
+    guest.run("rmmod simple-kmod")
+    node.wait_label(LABEL, None, timeout=AT_ONCE)
+    assert guest.run("wget -qO- http://127.0.0.1:9847/healthz") == "ok"
+
+
+def count_helpers_and_descriptors(guest, daemon):
+    return guest.run(f"cat /proc/{daemon.pid}/task/*/children | wc -w\n"
+                     f"ls /proc/{daemon.pid}/fd | wc -l").split()
+
+
+@pytest.fixture
+def card(guest, guest_agent):
+    plugged = guest.plug_pci()
+    guest.bind(plugged, "lab-driver")
+    return plugged
+
+
+def test_a_hung_attribute_is_unknown_and_then_loses_its_label(guest, guest_agent, node, follow, card):
+    daemon = follow(f"rules: [{{name: up, devices: {BOUND}, attributes: {{state: up}}}}}},\n"
+                    f"        {{name: bound, devices: {BOUND}}}}}]",
+                    LISTEN, "--grace=2s", "--resync=200ms")
+    with node.record() as history, hanging(guest):
+        daemon.wait_log(f"rule up is unknown: .*{card.name}/state")
+        assert_others_follow(guest, node)
+        node.wait_label("driverlabel/up", None)
+
+        # Dozens of scans later, nothing has piled up.
+        helpers, descriptors = map(int, count_helpers_and_descriptors(guest, daemon))
+        assert helpers <= 4 and descriptors < 32
+        assert f"{card.name}/state" in guest_agent.run("probe", "up", status=3).stdout
+        assert "rule up is unknown" in guest_agent.run("sync", status=3).stderr
+        assert f"{card.name}/state" in guest_agent.run("facts").stdout
+        daemon.stop()
+
+        guest_agent.start(LISTEN, "--hold-down=0")
+        assert_others_follow(guest, node)
+    node.wait_label("driverlabel/up")
+    assert history.values("driverlabel/bound") == ["Ready"]
+
+
+def test_a_device_is_not_ready_until_its_probe_has_ended(guest, guest_agent, node, follow, card):
+    guest.unbind(card)
+    with node.record() as history:
+        with hanging(guest):
+            guest.spawn(f"echo {card.name} >{DRIVER}/bind")
+            wait_for(lambda: guest.succeeds(f"test -e {card.sysfs}/driver"))
+            daemon = follow(f"rules: [{{name: bound, devices: {BOUND}}}}},\n"
+                            "        {name: other, devices: {subsystem: pci, driver: virtio-pci}}]",
+                            LISTEN)
+            node.wait_label("driverlabel/other")
+            assert_others_follow(guest, node)
+            daemon.signal(signal.SIGHUP)
+            assert guest_agent.run("probe", "bound", status=None).returncode in (1, 3)
+            assert history.values("driverlabel/bound") == [None]
+        node.wait_label("driverlabel/bound", timeout=AT_ONCE)
+
+
+def test_a_hung_mount_stops_no_other_label(guest, guest_agent, node, follow):
+    guest.run("mkdir -p /mnt/share; touch /mnt/share/ready")
+    rules = "rules: [{name: share, paths: [/mnt/share/ready]}]"
+    daemon = follow(rules, LISTEN, "--grace=2s")
+    with dead_mount(guest, "/mnt/share"):
+        daemon.wait_log("rule share is unknown: .*/mnt/share")
+        assert_others_follow(guest, node)
+        node.wait_label("driverlabel/share", None)
+
+        guest_agent.write_rules("rules: [{name: more, paths: [/dev/null]}]", "more.yaml")
+        node.wait_label("driverlabel/more", timeout=AT_ONCE)
+        daemon.stop()
+        guest_agent.start(LISTEN, "--hold-down=0")
+        assert_others_follow(guest, node)
+    node.wait_label("driverlabel/share")
+
+
+def test_rule_files_on_a_hung_mount_keep_their_last_good_rules(guest, guest_agent, node, follow):
+    guest.put("rules: [{name: remote, modules: [simple-kmod]}]", "/mnt/rules/a.yaml")
+    daemon = follow("", LISTEN, f"--rules={guest_agent.rules}", "--rules=/mnt/rules")
+    with dead_mount(guest, "/mnt/rules"):
+        daemon.signal(signal.SIGHUP)
+        daemon.wait_log("keeps its last good rules")
+        assert_others_follow(guest, node)
+        guest.run("modprobe simple-kmod")
+        node.wait_label("driverlabel/remote", timeout=AT_ONCE)
+        assert "/mnt/rules" in guest_agent.run("probe", "--rules=/mnt/rules", status=2).stderr
+        daemon.stop()
+
+
+def test_a_path_on_a_file_system_that_cannot_notify_is_polled(guest, node, follow):
+    (guest.share / "ready").touch()
+    follow("rules: [{name: share, paths: [/lab/ready]}]")
+    assert "driverlabel/share" in node.labels
+    (guest.share / "ready").unlink()
+    node.wait_label("driverlabel/share", None)
