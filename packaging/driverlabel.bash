@@ -13,7 +13,7 @@ _driverlabel() {
 	-o:status:* | --output:status:*) choices=$'table\njson' ;;
 	-o:* | --output:*) choices=$'table\njson\nlabels' ;;
 	--publish:*) choices=$'annotations\ntaints\nextendedResources' ;;
-	--taint-key:*) return ;;
+	--taint-key:* | --accept-loss:* | --rules-namespace:*) return ;;
 	--rules:* | --against:* | --facts:* | --features-file:* | --host-root:* | --kubeconfig:*)
 		compopt -o default 2>/dev/null
 		return

@@ -103,7 +103,15 @@ enum truth instance_meets(const struct scope *scope, const struct term *term,
 	if (is_glob_test(test))
 		return globs_meet(scope, term, instance,
 				  &(struct glob_tests){ &(struct glob_test){ test }, 1 });
-	return expression_holds_for(test, scope_read(scope, term, instance, test, &stand_in));
+
+	size_t mark = scope->polls->count;
+	const struct reading *reading = scope_read(scope, term, instance, test, &stand_in);
+	enum truth truth = expression_holds_for(test, reading);
+
+	/* Nothing that it could turn out to be would do, so it will not be read any further. */
+	if (reading->doubt.cause && truth == TRUTH_NO)
+		polls_truncate(scope->polls, mark);
+	return truth;
 }
 
 static enum truth meets_all(const struct scope *scope, const struct term *term,

@@ -104,28 +104,88 @@ spec:
         + variables.oldLabels.filter(k, !(k in variables.labels)))
         .filter(k, !(["driverlabel/"].exists(p, k.startsWith(p))))
         .filter(k, k in variables.labels || !(k in variables.oldOwned) ||
-        (k.contains('.io/') && k.matches('^([^/]*[.])?(kubernetes|k8s)[.]io/') && !k.matches('^([^/]*[.])?feature[.]node[.]kubernetes[.]io/')))
+        (k.contains('.io/') && k.matches('^([^/]*[.])?(kubernetes|k8s)[.]io/') && !k.matches('^([^/]*[.])?(feature|profile)[.]node[.]kubernetes[.]io/')))
         + variables.owned.filter(k, k != '' && !(["driverlabel/"].exists(p, k.startsWith(p))) && !(k in variables.oldOwned))
-    - name: changedAnnotations
+    # For the other kinds, the state annotation says what the agent owns, and the same holds.
+    - name: oldOwnedAnnotations
       expression: >-
-        variables.annotations.filter(k, variables.oldAnnotations[?k] != variables.annotations[?k])
-        + variables.oldAnnotations.filter(k, !(k in variables.annotations))
+        variables.oldAnnotations[?'driverlabel/state'].orValue('')
+        .findAll('"annotations":[^]]*').join(',').replace('"annotations":[', '')
+        .findAll('[^",]+').map(k, k.split(':')[0])
+    - name: ownedAnnotations
+      expression: >-
+        variables.annotations[?'driverlabel/state'].orValue('')
+        .findAll('"annotations":[^]]*').join(',').replace('"annotations":[', '')
+        .findAll('[^",]+').map(k, k.split(':')[0])
+    - name: oldOwnedTaints
+      expression: >-
+        variables.oldAnnotations[?'driverlabel/state'].orValue('')
+        .findAll('"taints":[^]]*').join(',').replace('"taints":[', '')
+        .findAll('[^",]+').map(k, k.split(':')[0])
+    - name: ownedTaints
+      expression: >-
+        variables.annotations[?'driverlabel/state'].orValue('')
+        .findAll('"taints":[^]]*').join(',').replace('"taints":[', '')
+        .findAll('[^",]+').map(k, k.split(':')[0])
+    - name: oldOwnedExtendedResources
+      expression: >-
+        variables.oldAnnotations[?'driverlabel/state'].orValue('')
+        .findAll('"extendedResources":[^]]*').join(',').replace('"extendedResources":[', '')
+        .findAll('[^",]+').map(k, k.split(':')[0])
+    - name: ownedExtendedResources
+      expression: >-
+        variables.annotations[?'driverlabel/state'].orValue('')
+        .findAll('"extendedResources":[^]]*').join(',').replace('"extendedResources":[', '')
+        .findAll('[^",]+').map(k, k.split(':')[0])
+    - name: oldOwnedReadinessTaints
+      expression: >-
+        variables.oldAnnotations[?'driverlabel/state'].orValue('')
+        .findAll('"readinessTaints":[^]]*').join(',').replace('"readinessTaints":[', '')
+        .findAll('[^",]+').map(k, k.split(':')[0])
+    - name: ownedReadinessTaints
+      expression: >-
+        variables.annotations[?'driverlabel/state'].orValue('')
+        .findAll('"readinessTaints":[^]]*').join(',').replace('"readinessTaints":[', '')
+        .findAll('[^",]+').map(k, k.split(':')[0])
+    - name: refusedAnnotations
+      expression: >-
+        (variables.annotations.filter(k, variables.oldAnnotations[?k] != variables.annotations[?k])
+        + variables.oldAnnotations.filter(k, !(k in variables.annotations) && !(k in variables.oldOwnedAnnotations))
+        + variables.ownedAnnotations.filter(k, !(k in variables.oldOwnedAnnotations)))
+        .filter(k, !(k in ['driverlabel/owned-labels', 'driverlabel/state', 'driverlabel/status']))
+        .filter(k, k.startsWith('driverlabel/') || !(false))
     - name: taints
       expression: object.spec.?taints.orValue([])
     - name: oldTaints
       expression: oldObject.spec.?taints.orValue([])
-    # The state annotation records the key of the agent's taint, so that the taint can still be
-    # lifted after taintKey has changed. So that this is no loophole, it can gain no other key.
-    - name: oldRecordedTaints
+    - name: addedTaints
+      expression: variables.taints.filter(t, !(t in variables.oldTaints))
+    # With those that are recorded, the taint can still be lifted after taintKey has changed.
+    - name: readinessKeys
+      expression: variables.oldOwnedReadinessTaints + ["driverlabel/not-ready"]
+    - name: refusedTaints
       expression: >-
-        variables.oldAnnotations[?'driverlabel/state'].orValue('')
-        .find('"readinessTaints":[^]]*').replace('"readinessTaints":[', '').findAll('[^",]+')
-    - name: recordedTaints
+        (variables.addedTaints.map(t, t.key)
+        + variables.oldTaints.filter(t, !(t in variables.taints) && !(t.key in variables.oldOwnedTaints)).map(t, t.key)
+        + variables.ownedTaints.filter(k, !(k in variables.oldOwnedTaints)))
+        .filter(k, !(k in variables.readinessKeys) && !(false))
+        + variables.ownedReadinessTaints.filter(k, !(k in variables.readinessKeys))
+    - name: capacity
+      expression: dyn(object.status).?capacity.orValue({})
+    - name: oldCapacity
+      expression: dyn(oldObject.status).?capacity.orValue({})
+    - name: allocatable
+      expression: dyn(object.status).?allocatable.orValue({})
+    - name: oldAllocatable
+      expression: dyn(oldObject.status).?allocatable.orValue({})
+    - name: refusedResources
       expression: >-
-        variables.annotations[?'driverlabel/state'].orValue('')
-        .find('"readinessTaints":[^]]*').replace('"readinessTaints":[', '').findAll('[^",]+')
-    - name: ownTaints
-      expression: variables.oldRecordedTaints + ["driverlabel/not-ready"]
+        (variables.capacity.filter(k, variables.oldCapacity[?k] != variables.capacity[?k])
+        + variables.oldCapacity.filter(k, !(k in variables.capacity) && !(k in variables.oldOwnedExtendedResources))
+        + variables.allocatable.filter(k, variables.oldAllocatable[?k] != variables.allocatable[?k])
+        + variables.oldAllocatable.filter(k, !(k in variables.allocatable) && !(k in variables.oldOwnedExtendedResources))
+        + variables.ownedExtendedResources.filter(k, !(k in variables.oldOwnedExtendedResources)))
+        .filter(k, !k.contains('/') || !(false))
     - name: conditions
       expression: object.status.?conditions.orValue([])
     - name: oldConditions
@@ -139,20 +199,24 @@ spec:
       messageExpression: >-
         'driverlabel may not change the label ' + variables.refusedKeys[0]
         + ': add it to the Helm value admission.allowedLabels'
-    - expression: >-
-        variables.changedAnnotations.all(k,
-        k in ['driverlabel/owned-labels', 'driverlabel/state', 'driverlabel/status'])
+    - expression: size(variables.refusedAnnotations) == 0
       reason: Forbidden
-      message: driverlabel may change no annotation but driverlabel/owned-labels, state and status
-    - expression: >-
-        variables.taints.all(t, t.key in variables.ownTaints || t in variables.oldTaints) &&
-        variables.oldTaints.all(t, t.key in variables.ownTaints || t in variables.taints) &&
-        variables.recordedTaints.all(k, k in variables.ownTaints)
+      messageExpression: >-
+        'driverlabel may change no annotation but its own and those in the Helm value '
+        + 'admission.allowedAnnotations, and so not ' + variables.refusedAnnotations[0]
+    - expression: size(variables.refusedTaints) == 0
       reason: Forbidden
-      message: driverlabel may change no taint but driverlabel/not-ready
-    - expression: variables.taints.all(t, t in variables.oldTaints)
+      messageExpression: >-
+        'driverlabel may change no taint but driverlabel/not-ready and those in the Helm value '
+        + 'admission.allowedTaints, and so not ' + variables.refusedTaints[0]
+    - expression: variables.addedTaints.all(t, !(t.key in variables.readinessKeys))
       reason: Forbidden
       message: "driverlabel may not add its taint: set the Helm value taint to true"
+    - expression: size(variables.refusedResources) == 0
+      reason: Forbidden
+      messageExpression: >-
+        "driverlabel may change no resource in a Node's status but those in the Helm value "
+        + 'admission.allowedResources, and so not ' + variables.refusedResources[0]
     - expression: >-
         variables.conditions.filter(c, c.type != 'DriversReady') ==
         variables.oldConditions.filter(c, c.type != 'DriversReady')
@@ -173,7 +237,7 @@ spec:
     - expression: >-
         (dyn(object.status).filter(f, !(f in dyn(oldObject.status)) || dyn(oldObject.status)[f] != dyn(object.status)[f])
         + dyn(oldObject.status).filter(f, !(f in dyn(object.status))))
-        .all(f, f in ['conditions'])
+        .all(f, f in ['conditions', 'capacity', 'allocatable'])
       reason: Forbidden
       message: driverlabel may not change this part of a Node's status
 ---

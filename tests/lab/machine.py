@@ -20,7 +20,7 @@ SLOW = 300.0  # a deadline for what an emulated kubelet must do
 class Machine(Guest):
     """Debian 12 on a throwaway disk, joined to `cluster` as the Node `node`.
 
-    It runs pods when the cluster runs its controllers. SLEEP_IMAGE, which only sleeps, is
+    It runs pods when the cluster runs its controllers. SLEEP_IMAGE, a busybox that sleeps, is
     there already. The disk keeps, across `reset`, whatever `sync` has written out.
     """
 
@@ -82,8 +82,10 @@ class Machine(Guest):
 
     def _build_sleep_image(self) -> Path:
         root, config, archive = (self.directory / f"sleep{end}" for end in ("", ".json", ".tar"))
-        add_file(root, Path(program("busybox")), "/sleep")
-        config.write_text(json.dumps({"Entrypoint": ["/sleep", "86400"]}))
+        add_file(root, Path(program("busybox")), "/bin/busybox")
+        for applet in ("sleep", "sh", "modprobe", "rmmod"):
+            (root / "bin" / applet).symlink_to("busybox")
+        config.write_text(json.dumps({"Entrypoint": ["/bin/sleep", "86400"], "Env": ["PATH=/bin"]}))
         output_of(REPO / "packaging/image/write-archive", config, SLEEP_IMAGE, archive,
                   f"amd64={root}")
         return archive

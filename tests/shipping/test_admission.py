@@ -14,7 +14,9 @@ OWNED = "driverlabel/owned-labels"
 TAINT = {"key": "driverlabel/not-ready", "effect": "NoSchedule"}
 OTHER_TAINT = {"key": "example.com/dedicated", "effect": "NoSchedule"}
 VALUES = {"taint": True,
-          "admission": {"allowedLabels": ["example.com/accelerated", "vendor.example/*"]}}
+          "admission": {"allowedLabels": ["example.com/accelerated", "vendor.example/*"],
+                        **{f"allowed{kind}": ["vendor.example/*"]
+                           for kind in ("Annotations", "Taints", "Resources")}}}
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +124,45 @@ def test_real_agent_does_all_its_work_within_the_policy(cluster, node, token, tm
     user = f"system:serviceaccount:{NAMESPACE}:{NAME}"
     assert not [each for each in cluster.audit.requests(user)
                 if each.code == 403 and node.name in f"{each.uri}{each.body}"]
+
+
+def other_kinds(domain: str) -> str:
+    key = f"{domain}/thing"
+    return json.dumps({
+        "apiVersion": "nfd.k8s-sigs.io/v1alpha1", "kind": "NodeFeatureRule", "spec": {"rules": [
+            {"name": domain, "annotations": {key: "a"}, "extendedResources": {key: "1"},
+             "taints": [{"key": key, "effect": "NoExecute"}]}]}})
+
+
+def things_on(node: Node) -> list[str]:
+    return [key for key in (*node.annotations, *node.taints, *node.get()["status"]["capacity"])
+            if key.endswith("/thing")]
+
+
+def test_other_kinds_are_confined_and_can_go_once_no_longer_allowed(cluster, node, token, tmp_path):
+    publish_all = "--publish=annotations,taints,extendedResources"
+    administrator = {"KUBECONFIG": cluster.write_kubeconfig(cluster.admin_credential)}
+    with Agent(tmp_path, cluster.write_kubeconfig(token), node.name) as agent:
+        agent.write_rules(other_kinds("retired.example"))
+        agent.run("sync", "--force", publish_all, env=administrator)
+        agent.write_rules(other_kinds("vendor.example"))
+        agent.run("sync", "--force", publish_all)
+        assert things_on(node) == ["vendor.example/thing"] * 3
+
+        agent.write_rules(other_kinds("foreign.example"))
+        daemon = agent.start(publish_all)
+        for kind in ("Annotations", "Taints", "Resources"):
+            daemon.wait_log(f"admission.allowed{kind}, and so not foreign.example/thing")
+        wait_for(lambda: not things_on(node))
+
+
+@pytest.mark.parametrize("kind, key", [("annotations", "note"), ("extendedResources", "cpu"),
+                                       ("taints", "example.com/dedicated:NoSchedule")])
+def test_state_cannot_claim_a_foreign_key_of_any_kind(client, node, kind, key):
+    state = json.dumps({"owned": [{kind: ["vendor.example/a"]}, {kind: [key]}]},
+                       separators=(",", ":"))
+    assert f"and so not {key.split(':')[0]}" in refusal(
+        client, node.path, {"metadata": {"annotations": {"driverlabel/state": state}}})
 
 
 def test_real_agent_names_the_value_to_set_and_lands_the_rest(cluster, node, token, tmp_path):

@@ -64,20 +64,33 @@ def test_pruner_tolerates_the_agents_taint_but_not_a_dead_node():
 
 def test_rule_text_reaches_the_agent_untouched():
     text = "rules:\n  - name: a  # {{ .Release }}\n    modules: [{name: a, version: 535.10}]\n"
-    objects = render({"rules": {"a.yaml": text}})
-    assert objects["ConfigMap/driverlabel-rules"]["data"] == {"a.yaml": text}
-    assert objects["DaemonSet/driverlabel"] == render()["DaemonSet/driverlabel"], "no restart"
+    files = {"b.yaml": text, f"a-{'long-' * 20}name.json": "{}", "empty.yaml": ""}
+    pod = render({"rules": files})["DaemonSet/driverlabel"]["spec"]["template"]
+    by_field = {f"metadata.annotations['{key}']": value
+                for key, value in pod["metadata"]["annotations"].items()}
+    assert {item["path"]: by_field[item["fieldRef"]["fieldPath"]]
+            for item in pod["spec"]["volumes"][0]["downwardAPI"]["items"]} == files
+
+
+@pytest.mark.parametrize("values", [{"stagedRules": False, "rules": {"a.yaml": "rules: []"}},
+                                    {"rules": {"a.yaml": "#" * 140_000}}], ids=["off", "too large"])
+def test_rules_that_are_not_staged_are_in_a_live_configmap(values):
+    objects = render(values)
+    assert objects["ConfigMap/driverlabel-rules"]["data"] == values["rules"]
+    assert agent_pod(objects) == agent_pod(render({"stagedRules": False}))
 
 
 def test_agent_accepts_every_setting_that_the_chart_passes(node_agent, node):
     container, = agent_pod(render({
         "builtinRules": False, "taint": True, "verbose": True, "port": 19847,
         "heartbeat": "5m", "resync": "1h", "grace": "90s", "holdDown": "1s",
+        "publish": ["annotations", "taints"], "acceptLoss": ["a", "b@123abc"],
         "extraArgs": ["--timeout=1m"],
         "extraEnv": [{"name": "NO_COLOR", "value": "1"}]}))["containers"]
     assert container["args"] == [
         "run", "--listen=:19847", "--taint", "--verbose", "--heartbeat=5m", "--resync=1h",
-        "--grace=90s", "--hold-down=1s", "--timeout=1m"]
+        "--grace=90s", "--hold-down=1s", "--publish=annotations,taints", "--staged-rules",
+        "--accept-loss=a,b@123abc", "--timeout=1m"]
     env = {each["name"]: each["value"] for each in container["env"] if "value" in each}
     assert env["NO_COLOR"] == "1"
     node.set_labels({"driverlabel/simple-kmod": "Ready"})
@@ -95,7 +108,7 @@ def test_digest_wins_over_the_tag():
 
 def test_features_file_mode_gets_no_credential():
     objects = render({"featuresFile": {"enabled": True}}, apis=[MUTATING_POLICY.format("v1")])
-    assert kinds(objects) == {"ServiceAccount", "ConfigMap", "DaemonSet", "ResourceQuota"}
+    assert kinds(objects) == {"ServiceAccount", "DaemonSet", "ResourceQuota"}
     assert agent_pod(objects)["automountServiceAccountToken"] is False
 
 
@@ -164,7 +177,7 @@ def host_mounts(values: dict) -> dict[str, dict]:
     '{"rules": [{"name": "a", "kernel": {"config": {"KVM": "y"}}}]}'])
 def test_rules_that_read_the_system_get_its_files(text):
     mounts = host_mounts({"rules": {"a.yaml": text}})
-    assert {"/etc/os-release", "/boot", "/lib", "/usr/lib"} <= set(mounts)
+    assert {"/etc/os-release", "/boot", "/lib", "/usr/lib", "/sys"} <= set(mounts)
 
 
 def test_later_entry_for_a_path_replaces_the_earlier():
@@ -219,6 +232,8 @@ def test_chart_can_be_turned_off(render_either_way):
     ({"heartbeat": "often"}, "heartbeat"),
     ({"admission": {"allowedLabels": ["*"]}}, "allowedLabels"),
     ({"admission": {"allowedLabels": ["node-role.kubernetes.io/*"]}}, "belongs to Kubernetes"),
+    ({"admission": {"allowedTaints": ["node.kubernetes.io/*"]}}, "belongs to Kubernetes"),
+    ({"publish": ["conditions"]}, "publish"),
     ({"taintKey": "not a key"}, "taintKey"),
     ({"taintKey": "node.kubernetes.io/unschedulable"}, "belongs to Kubernetes"),
     ({"updateStrategy": {"rollingUpdate": {"maxSurge": 1}}}, "must not share a node"),

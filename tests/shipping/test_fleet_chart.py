@@ -7,7 +7,7 @@ from lab import Agent, Cluster, wait_for
 from .chart import NAME, NAMESPACE, Operator, render
 from .test_admission import OWNED, labels, publish, refusal
 
-VALUES = {"expiry": {"enabled": True, "after": "3s"}}
+VALUES = {"expiry": {"enabled": True, "after": "3s"}, "rulesFromConfigMaps": True}
 UNKNOWN = {"status": {"conditions": [{"type": "DriversReady", "status": "Unknown"}]}}
 
 
@@ -72,6 +72,18 @@ def test_cronjob_may_do_nothing_else(cluster, node, expiry_token):
     assert "Node's status" in refused({"status": {**UNKNOWN["status"], "capacity": {"cpu": "1"}}})
     assert "Node's metadata" in refused({"metadata": {"finalizers": ["example.com/hold"]}})
     assert "cannot patch" in refusal(client, node.path, {"spec": {"taints": None}})
+
+
+def test_agents_may_read_the_configmaps_of_one_namespace_and_no_other(cluster):
+    token = cluster.token(NAME, NAMESPACE)
+    wait_for(lambda: cluster.allows(token, "watch", "configmaps", NAMESPACE))
+    assert not cluster.allows(token, "list", "configmaps", "default")
+    assert not cluster.allows(token, "update", "configmaps", NAMESPACE)
+
+    objects = render({"rulesFromConfigMaps": "teams"})
+    assert objects["Role/driverlabel-rules"]["metadata"]["namespace"] == "teams"
+    assert {"name": "DRIVERLABEL_RULES_NAMESPACE", "value": "teams"} in (
+        agent_pod(objects)["spec"]["containers"][0]["env"])
 
 
 def test_expiry_turns_the_heartbeat_on_and_nothing_else_does():

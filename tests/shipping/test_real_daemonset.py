@@ -1,10 +1,11 @@
 """The chart and the image on a real node, with a real kubelet and scheduler."""
 
+import re
 from typing import Iterator
 
 import pytest
 
-from lab import Cluster, Machine, wait_for
+from lab import REPO, Cluster, Machine, wait_for
 from lab.cluster import serves_mutating_policy
 from lab.machine import SLEEP_IMAGE, SLOW
 from lab.node import labels_of
@@ -32,8 +33,9 @@ spec:
       labels: {driverlabel/debian: Ready}
       matchFeatures:
         - {feature: system.osrelease, matchExpressions: {ID: {op: In, value: [debian]}}}
+        - {feature: kernel.selinux, matchExpressions: {enabled: {op: IsFalse}}}
 """
-VALUES = {"rules": {"node.yaml": RULES, "imported.yaml": IMPORTED},
+VALUES = {"rules": {"node.yaml": RULES, "imported.yaml": IMPORTED}, "rulesFromConfigMaps": True,
           "extraHostPaths": [{"path": "/run/nvidia", "type": "DirectoryOrCreate",
                               "mountPropagation": "HostToContainer"}]}
 
@@ -114,11 +116,11 @@ def objects_left(release: Release) -> list[str]:
 def test_confined_pod_sees_modules_interfaces_and_device_nodes(installed, machine):
     for rule in ("built-in", "interface", "device-node"):
         machine.node.wait_label(f"driverlabel/{rule}")
-    status = machine.run("cat /proc/$(pidof driverlabel)/status")
+    status = machine.run("cat /proc/$(pidof -s driverlabel)/status")
     for line in ("Uid:\t65534", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"):
         assert line in status
     machine.run("touch /dev/shm/private")
-    assert machine.run("ls /proc/$(pidof driverlabel)/root/host/dev/shm") == ""
+    assert machine.run("ls /proc/$(pidof -s driverlabel)/root/host/dev/shm") == ""
 
 
 def test_imported_rules_see_the_hosts_system(installed, machine):
@@ -186,18 +188,43 @@ def test_pods_are_scheduled_only_while_the_driver_is_loaded(installed, machine, 
     wait_for(lambda: not statuses("first") + statuses("second"), timeout=SLOW)
 
 
-def test_changed_rules_apply_with_no_restart(installed, machine):
-    before = installed.container()["containerID"]
-    rules = RULES.replace("name: device-node,", "name: disk, labels: {example.com/disk: vda},")
-    installed.operator.install({**VALUES, "rules": {**VALUES["rules"], "node.yaml": rules},
-                                "admission": {"allowedLabels": ["example.com/disk"]}})
-    machine.node.wait_label("example.com/disk", "vda", SLOW)
-    assert "driverlabel/device-node" not in machine.node.labels
+def test_a_misspelt_rule_stops_the_rollout_until_the_loss_is_accepted(installed, machine):
+    machine.node.wait_label("driverlabel/built-in")
+    rules = RULES.replace("modules: [unix]", "modules: [unxi]")
+    misspelt = {**VALUES, "rules": {**VALUES["rules"], "node.yaml": rules}}
+    installed.operator.install(misspelt)
+    machine.node.wait_label("driverlabel/built-in", None, SLOW)
+    with pytest.raises(AssertionError, match="UPGRADE FAILED"):
+        installed.operator.install(misspelt, "--wait", "--timeout=25s")
+    assert not installed.container()["ready"]
 
-    # The key leaves with its rule, although the policy no longer allows it.
+    change = re.search(r"built-in@[0-9a-f]+", installed.report())[0]
+    installed.operator.install({**misspelt, "acceptLoss": [change]})
+    installed.wait_rolled_out()
     installed.operator.install(VALUES)
-    machine.node.wait_label("example.com/disk", None, SLOW)
-    assert installed.container()["containerID"] == before
+    installed.wait_rolled_out()
+    assert "driverlabel/built-in" in machine.node.labels
+
+
+def test_a_chart_brings_its_driver_and_its_rule_and_takes_both_away(installed, machine, full_cluster):
+    admin, label = full_cluster.admin, "driverlabel/example-driver"
+    pod = admin.path_of(admin.create({
+        "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "needs-driver", "namespace": "default"},
+        "spec": {"nodeSelector": {label: "Ready"}, "terminationGracePeriodSeconds": 0,
+                 "hostNetwork": True, "automountServiceAccountToken": False,
+                 "containers": [{"name": "work", "image": SLEEP_IMAGE}]}}))
+    installed.operator.helm("install", "simple-kmod", REPO / "packaging/examples/simple-kmod",
+                            f"--set=image={SLEEP_IMAGE}")
+    machine.node.wait_label(label, timeout=SLOW)
+    wait_for(lambda: admin.get(pod)["spec"].get("nodeName") == machine.node.name)
+    admin.delete(pod)
+
+    installed.operator.helm("uninstall", "simple-kmod")
+    machine.node.wait_label(label, None)
+    machine.node.wait_label(LABEL, None, SLOW)
+    assert not machine.succeeds("test -e /sys/module/simple_kmod")
+    wait_for(lambda: "example-driver" not in machine.node.annotations["driverlabel/status"])
+    wait_for(lambda: len(installed.pods()) == 1, timeout=SLOW)
 
 
 def test_upgrade_changes_no_label(installed, machine, simple_kmod, version):
@@ -253,6 +280,13 @@ def test_plain_manifests_install_and_uninstall_as_documented(release, machine, s
     for folder in extras:
         kubectl("apply", "-k", MANIFESTS / folder)
     machine.node.wait_label(LABEL, timeout=SLOW)
+
+    # Their ConfigMap is live.
+    before = release.container()["containerID"]
+    kubectl("-n", NAMESPACE, "patch", "configmap", f"{NAME}-rules",
+            '--patch={"data": {"a.yaml": "rules: [{name: live, modules: [unix]}]"}}')
+    machine.node.wait_label("driverlabel/live", timeout=SLOW)
+    assert release.container()["containerID"] == before
 
     kubectl("-n", NAMESPACE, "delete", "daemonset", NAME, "--cascade=foreground")
     kubectl("apply", "-k", MANIFESTS / "prune")

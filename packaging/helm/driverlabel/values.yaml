@@ -10,7 +10,7 @@ image:
 imagePullSecrets: []
 
 # Rule files, by name. Each is text, so that Helm cannot turn 535.10 or 0010 into another
-# number. The agents reload them without a restart.
+# number.
 #
 #   rules:
 #     gpu.yaml: |
@@ -19,6 +19,16 @@ imagePullSecrets: []
 #           modules: [nvidia]
 rules: {}
 builtinRules: true
+# Roll a change of the rules out pod by pod, and stop if it is broken or costs a Node a label.
+# With false, every agent reloads the rules at once, without a restart.
+stagedRules: true
+# The changed rules whose loss of labels is intended, as the agent names them: [gpu@1a2b3c]
+acceptLoss: []
+# Also read the ConfigMaps that have the label driverlabel/rules=true. Give true for those in the
+# release's namespace, or the name of another.
+rulesFromConfigMaps: false
+# What NodeFeatureRules may give besides labels: annotations, taints and extendedResources.
+publish: []
 
 # Keep a NoSchedule taint on a Node while a required rule is not ready.
 taint: false
@@ -45,6 +55,10 @@ admission:
   # Label keys that rules may publish besides driverlabel/*. A trailing * makes a prefix.
   #   allowedLabels: [example.com/accelerated, feature.node.kubernetes.io/*]
   allowedLabels: []
+  # The same for the keys of the kinds that `publish` turns on.
+  allowedAnnotations: []
+  allowedTaints: []
+  allowedResources: []
   # Remove the labels in the write that reports a new boot, on clusters that serve
   # MutatingAdmissionPolicy.
   clearOnReboot: true
@@ -71,7 +85,7 @@ hostNetwork: true
 # Serves /healthz, /readyz and /metrics. With hostNetwork it must be free on every node.
 port: 9847
 
-# The host's files that rules can see, read-only. /sys and /proc need no mount.
+# The host's files that rules can see, read-only. Modules and devices need no mount.
 hostPaths:
   - path: /dev
   - path: /lib/modules
@@ -82,6 +96,7 @@ systemHostPaths:
   - {path: /boot}
   - {path: /lib}
   - {path: /usr/lib}
+  - {path: /sys}
 # More of them, for your own `paths` checks. `type` is a hostPath type. With `mountPropagation:
 # HostToContainer` the agent follows mounts below the path. `source` mounts another of the host's
 # paths in its place.

@@ -33,7 +33,7 @@ spec:
           object.metadata.?annotations[?'driverlabel/owned-labels'].orValue('').split(',')
           .filter(k, object.metadata.?labels[?k].hasValue() &&
           !(k.startsWith('driverlabel/') && k.endsWith('.managed')) &&
-          !(k.contains('.io/') && k.matches('^([^/]*[.])?(kubernetes|k8s)[.]io/') && !k.matches('^([^/]*[.])?feature[.]node[.]kubernetes[.]io/')))
+          !(k.contains('.io/') && k.matches('^([^/]*[.])?(kubernetes|k8s)[.]io/') && !k.matches('^([^/]*[.])?(feature|profile)[.]node[.]kubernetes[.]io/')))
           .map(k, JSONPatch{op: 'remove', path: '/metadata/labels/' + jsonpatch.escapeKey(k)})
     - patchType: JSONPatch
       jsonPatch:

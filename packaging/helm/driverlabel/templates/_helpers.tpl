@@ -97,11 +97,6 @@ critical class, because Helm has deleted the quota by the time that a hook runs.
 {{- if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}true{{ end -}}
 {{- end }}
 
-{{/* CEL: whether the label key `k` belongs to Kubernetes, and so never to the agent. */}}
-{{- define "driverlabel.reservedKey" -}}
-(k.contains('.io/') && k.matches('^([^/]*[.])?(kubernetes|k8s)[.]io/') && !k.matches('^([^/]*[.])?feature[.]node[.]kubernetes[.]io/'))
-{{- end }}
-
 {{/* The newest API version that has MutatingAdmissionPolicy here, or nothing. */}}
 {{- define "driverlabel.mutatingPolicyVersion" -}}
 {{- $served := "" }}

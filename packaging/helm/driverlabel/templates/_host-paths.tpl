@@ -1,7 +1,6 @@
 {{/* Whether a rule may ask about the operating system or the kernel's configuration. */}}
 {{- define "driverlabel.rulesReadSystem" -}}
-{{- $texts := toJson (list .Values.rules .Values.stagedRules) }}
-{{- if or .Values.rulesFromConfigMaps (regexMatch "matchFeatures|config[\\\\\"' ]*:" $texts) }}true{{ end }}
+{{- if or .Values.rulesFromConfigMaps (regexMatch "NodeFeatureRule|config[\\\\\"' ]*:" (toJson .Values.rules)) }}true{{ end }}
 {{- end }}
 
 {{/* The host paths to mount, as a JSON array. Of two entries for one path, the later counts. */}}

@@ -5,6 +5,7 @@ values.yaml, so this repeats what is not empty there, and a test compares the tw
 {{- define "driverlabel.defaults" -}}
 enabled: true
 builtinRules: true
+stagedRules: true
 taintKey: driverlabel/not-ready
 hostNetwork: true
 port: 9847

@@ -1,9 +1,3 @@
-{{- /* CEL: the fields of PART that a write changes. Takes PART: metadata, spec or status. */}}
-{{- define "driverlabel.changedFields" -}}
-dyn(object.{{ . }}).filter(f, !(f in dyn(oldObject.{{ . }})) || dyn(oldObject.{{ . }})[f] != dyn(object.{{ . }})[f])
-+ dyn(oldObject.{{ . }}).filter(f, !(f in dyn(object.{{ . }})))
-{{- end }}
-
 {{- /* What both policies start with: whom they apply to, and which node the token is from. */}}
 {{- define "driverlabel.agentOnly" -}}
 failurePolicy: Fail
@@ -20,21 +14,10 @@ variables:
 {{- if semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version }}
 {{- fail "confining the agent needs Kubernetes 1.30; set admission.confine=false to let its token change any Node" }}
 {{- end }}
-{{- $keys := list }}
-{{- $prefixes := list "driverlabel/" }}
-{{- range .Values.admission.allowedLabels }}
-{{- if and (regexMatch "^([^/]*[.])?(kubernetes|k8s)[.]io/" .) (not (regexMatch "^([^/]*[.])?feature[.]node[.]kubernetes[.]io/" .)) }}
-{{- fail (printf "admission.allowedLabels: %s belongs to Kubernetes; only feature.node.kubernetes.io is open" .) }}
-{{- else if hasSuffix "*" . }}
-{{- $prefixes = append $prefixes (trimSuffix "*" .) }}
-{{- else }}
-{{- $keys = append $keys . }}
-{{- end }}
-{{- end }}
-{{- $allowed := printf "%s.exists(p, k.startsWith(p))" (toJson $prefixes) }}
-{{- if $keys }}
-{{- $allowed = printf "%s || k in %s" $allowed (toJson $keys) }}
-{{- end }}
+{{- $allowed := include "driverlabel.allowedKey" (list . "allowedLabels" "driverlabel/") }}
+{{- $annotationAllowed := include "driverlabel.allowedKey" (list . "allowedAnnotations") }}
+{{- $taintAllowed := include "driverlabel.allowedKey" (list . "allowedTaints") }}
+{{- $resourceAllowed := include "driverlabel.allowedKey" (list . "allowedResources") }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -66,28 +49,56 @@ spec:
       expression: >-
         (variables.labels.filter(k, variables.oldLabels[?k] != variables.labels[?k])
         + variables.oldLabels.filter(k, !(k in variables.labels)))
-        .filter(k, !({{ $allowed }}))
+        .filter(k, !{{ $allowed }})
         .filter(k, k in variables.labels || !(k in variables.oldOwned) ||
         {{ include "driverlabel.reservedKey" . }})
-        + variables.owned.filter(k, k != '' && !({{ $allowed }}) && !(k in variables.oldOwned))
-    - name: changedAnnotations
+        + variables.owned.filter(k, k != '' && !{{ $allowed }} && !(k in variables.oldOwned))
+    # For the other kinds, the state annotation says what the agent owns, and the same holds.
+    {{- range $kind := list "annotations" "taints" "extendedResources" "readinessTaints" }}
+    {{- range $when, $annotations := dict "owned" "annotations" "oldOwned" "oldAnnotations" }}
+    - name: {{ $when }}{{ title $kind }}
       expression: >-
-        variables.annotations.filter(k, variables.oldAnnotations[?k] != variables.annotations[?k])
-        + variables.oldAnnotations.filter(k, !(k in variables.annotations))
+        {{- include "driverlabel.recordedKeys" (list $annotations $kind) | nindent 8 }}
+    {{- end }}
+    {{- end }}
+    - name: refusedAnnotations
+      expression: >-
+        (variables.annotations.filter(k, variables.oldAnnotations[?k] != variables.annotations[?k])
+        + variables.oldAnnotations.filter(k, !(k in variables.annotations) && !(k in variables.oldOwnedAnnotations))
+        + variables.ownedAnnotations.filter(k, !(k in variables.oldOwnedAnnotations)))
+        .filter(k, !(k in ['driverlabel/owned-labels', 'driverlabel/state', 'driverlabel/status']))
+        .filter(k, k.startsWith('driverlabel/') || !{{ $annotationAllowed }})
     - name: taints
       expression: object.spec.?taints.orValue([])
     - name: oldTaints
       expression: oldObject.spec.?taints.orValue([])
-    # The state annotation records the key of the agent's taint, so that the taint can still be
-    # lifted after taintKey has changed. So that this is no loophole, it can gain no other key.
-    {{- range $name, $annotations := dict "recordedTaints" "annotations" "oldRecordedTaints" "oldAnnotations" }}
-    - name: {{ $name }}
+    - name: addedTaints
+      expression: variables.taints.filter(t, !(t in variables.oldTaints))
+    # With those that are recorded, the taint can still be lifted after taintKey has changed.
+    - name: readinessKeys
+      expression: variables.oldOwnedReadinessTaints + {{ list "driverlabel/not-ready" .Values.taintKey | uniq | toJson }}
+    - name: refusedTaints
       expression: >-
-        variables.{{ $annotations }}[?'driverlabel/state'].orValue('')
-        .find('"readinessTaints":[^]]*').replace('"readinessTaints":[', '').findAll('[^",]+')
+        (variables.addedTaints.map(t, t.key)
+        + variables.oldTaints.filter(t, !(t in variables.taints) && !(t.key in variables.oldOwnedTaints)).map(t, t.key)
+        + variables.ownedTaints.filter(k, !(k in variables.oldOwnedTaints)))
+        .filter(k, !(k in variables.readinessKeys) && !{{ $taintAllowed }})
+        + variables.ownedReadinessTaints.filter(k, !(k in variables.readinessKeys))
+    {{- range $field := list "capacity" "allocatable" }}
+    - name: {{ $field }}
+      expression: dyn(object.status).?{{ $field }}.orValue({})
+    - name: old{{ title $field }}
+      expression: dyn(oldObject.status).?{{ $field }}.orValue({})
     {{- end }}
-    - name: ownTaints
-      expression: variables.oldRecordedTaints + {{ list "driverlabel/not-ready" .Values.taintKey | uniq | toJson }}
+    - name: refusedResources
+      expression: >-
+        ({{ range $field := list "capacity" "allocatable" }}
+        {{- $old := printf "variables.old%s" (title $field) -}}
+        variables.{{ $field }}.filter(k, {{ $old }}[?k] != variables.{{ $field }}[?k])
+        + {{ $old }}.filter(k, !(k in variables.{{ $field }}) && !(k in variables.oldOwnedExtendedResources))
+        + {{ end -}}
+        variables.ownedExtendedResources.filter(k, !(k in variables.oldOwnedExtendedResources)))
+        .filter(k, !k.contains('/') || !{{ $resourceAllowed }})
     - name: conditions
       expression: object.status.?conditions.orValue([])
     - name: oldConditions
@@ -101,32 +112,36 @@ spec:
       messageExpression: >-
         'driverlabel may not change the label ' + variables.refusedKeys[0]
         + ': add it to the Helm value admission.allowedLabels'
-    - expression: >-
-        variables.changedAnnotations.all(k,
-        k in ['driverlabel/owned-labels', 'driverlabel/state', 'driverlabel/status'])
+    - expression: size(variables.refusedAnnotations) == 0
       reason: Forbidden
-      message: driverlabel may change no annotation but driverlabel/owned-labels, state and status
-    - expression: >-
-        variables.taints.all(t, t.key in variables.ownTaints || t in variables.oldTaints) &&
-        variables.oldTaints.all(t, t.key in variables.ownTaints || t in variables.taints) &&
-        variables.recordedTaints.all(k, k in variables.ownTaints)
+      messageExpression: >-
+        'driverlabel may change no annotation but its own and those in the Helm value '
+        + 'admission.allowedAnnotations, and so not ' + variables.refusedAnnotations[0]
+    - expression: size(variables.refusedTaints) == 0
       reason: Forbidden
-      message: driverlabel may change no taint but {{ .Values.taintKey }}
+      messageExpression: >-
+        'driverlabel may change no taint but {{ .Values.taintKey }} and those in the Helm value '
+        + 'admission.allowedTaints, and so not ' + variables.refusedTaints[0]
     {{- if .Values.taint }}
-    - expression: variables.taints.all(t, t in variables.oldTaints || t.effect == 'NoSchedule')
+    - expression: variables.addedTaints.all(t, !(t.key in variables.readinessKeys) || t.effect == 'NoSchedule')
       reason: Forbidden
       message: driverlabel may add its taint only with the effect NoSchedule
     {{- else }}
-    - expression: variables.taints.all(t, t in variables.oldTaints)
+    - expression: variables.addedTaints.all(t, !(t.key in variables.readinessKeys))
       reason: Forbidden
       message: "driverlabel may not add its taint: set the Helm value taint to true"
     {{- end }}
+    - expression: size(variables.refusedResources) == 0
+      reason: Forbidden
+      messageExpression: >-
+        "driverlabel may change no resource in a Node's status but those in the Helm value "
+        + 'admission.allowedResources, and so not ' + variables.refusedResources[0]
     - expression: >-
         variables.conditions.filter(c, c.type != 'DriversReady') ==
         variables.oldConditions.filter(c, c.type != 'DriversReady')
       reason: Forbidden
       message: driverlabel may change no condition but DriversReady
-    {{- range $part, $fields := dict "metadata" "'labels', 'annotations', 'managedFields'" "spec" "'taints'" "status" "'conditions'" }}
+    {{- range $part, $fields := dict "metadata" "'labels', 'annotations', 'managedFields'" "spec" "'taints'" "status" "'conditions', 'capacity', 'allocatable'" }}
     - expression: >-
         ({{ include "driverlabel.changedFields" $part | indent 8 | trim }})
         .all(f, f in [{{ $fields }}])

@@ -1,12 +1,12 @@
 {{- if include "driverlabel.enabled" . }}
 {{- $name := include "driverlabel.name" . }}
 {{- $features := .Values.featuresFile }}
-{{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+{{- $annotations := merge (include "driverlabel.ruleAnnotations" . | fromJson) (.Values.podAnnotations | default dict) }}
 {{- if include "driverlabel.openshift" . }}
 {{- $_ := set $annotations "openshift.io/required-scc" $name }}
 {{- end }}
-{{- if and $features.enabled (or .Values.taint .Values.heartbeat) }}
-{{- fail "taint and heartbeat need the API server, which the agent does not contact with featuresFile.enabled" }}
+{{- if and $features.enabled (or .Values.taint .Values.heartbeat .Values.publish .Values.rulesFromConfigMaps) }}
+{{- fail "taint, heartbeat, publish and rulesFromConfigMaps need the API server, which the agent does not contact with featuresFile.enabled" }}
 {{- end }}
 {{- if regexMatch "^node(-role)?[.]kubernetes[.]io/" .Values.taintKey }}
 {{- fail (printf "taintKey: %s belongs to Kubernetes" .Values.taintKey) }}
@@ -73,8 +73,16 @@ spec:
             {{- end }}
             {{- end }}
             {{- include "driverlabel.taintKeyFlag" . | nindent 12 }}
+            {{- with .Values.publish }}
+            - --publish={{ join "," . }}
+            {{- end }}
             {{- if $features.enabled }}
             - --features-file=/features.d/{{ $name }}
+            {{- else if include "driverlabel.stagesRules" . }}
+            - --staged-rules
+            {{- with .Values.acceptLoss }}
+            - {{ printf "--accept-loss=%s" (join "," .) | quote }}
+            {{- end }}
             {{- end }}
             {{- with .Values.extraArgs }}
             {{- toYaml . | nindent 12 }}
@@ -86,6 +94,10 @@ spec:
             {{- if not .Values.builtinRules }}
             - name: DRIVERLABEL_NO_BUILTIN_RULES
               value: "true"
+            {{- end }}
+            {{- with include "driverlabel.rulesNamespace" . }}
+            - name: DRIVERLABEL_RULES_NAMESPACE
+              value: {{ . | quote }}
             {{- end }}
             - name: NODE_NAME
               valueFrom:
@@ -120,8 +132,7 @@ spec:
             {{- end }}
       volumes:
         - name: rules
-          configMap:
-            name: {{ $name }}-rules
+          {{- include "driverlabel.rulesVolume" . | nindent 10 }}
         - name: nothing
           emptyDir: {}
         {{- include "driverlabel.hostVolumes" . | trim | nindent 8 }}

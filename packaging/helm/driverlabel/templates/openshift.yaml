@@ -28,7 +28,7 @@ fsGroup:
 supplementalGroups:
   type: RunAsAny
 seccompProfiles: [runtime/default]
-volumes: [configMap, emptyDir, hostPath, projected]
+volumes: [configMap, downwardAPI, emptyDir, hostPath, projected]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

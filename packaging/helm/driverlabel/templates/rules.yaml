@@ -1,4 +1,4 @@
-{{- if include "driverlabel.enabled" . }}
+{{- if and (include "driverlabel.enabled" .) (not (include "driverlabel.stagesRules" .)) }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
