@@ -5,8 +5,6 @@
  */
 #include "probes/incidents.h"
 
-#include <sys/utsname.h>
-
 #include "base/file.h"
 #include "probes/health.h"
 
@@ -53,15 +51,6 @@ void incidents_end(struct incidents *incidents, struct prober *prober, const cha
 	VECTOR_REMOVE(*incidents, (size_t)(incident - incidents->items));
 }
 
-/* Later kernels tell every device below the port, whether or not its driver has a handler. */
-static bool only_handlers_are_told(void)
-{
-	struct utsname system;
-
-	uname(&system);
-	return strverscmp(system.release, "6.18") < 0;
-}
-
 static void notice_recovery(struct incidents *incidents, struct prober *prober,
 			    struct subject *device, const struct uevent *event)
 {
@@ -76,7 +65,7 @@ static void notice_recovery(struct incidents *incidents, struct prober *prober,
 		incident->began_at = clock_now();
 	} else if (text_equal(event->error_event, "FAILED_RECOVERY")) {
 		incident->failed_at = clock_now();
-		if (is_recent(incident->began_at) || (is_own_event && only_handlers_are_told()))
+		if (is_recent(incident->began_at))
 			strmap_set(&prober->facts.latches, incident->latch, RECOVERY_FAILED);
 	}
 }

@@ -204,7 +204,7 @@ static void compare_builds(const struct query *query, const struct build *on_dis
 static void find_matches_disk(const struct query *query)
 {
 	const char *path = kmod_module_get_path(query->module);
-	const struct build *on_disk;
+	const struct build *on_disk = NULL;
 	struct stat status;
 
 	if (!text_equal(query->state, MODULE_LIVE)) {
@@ -226,7 +226,7 @@ static void find_matches_disk(const struct query *query)
 	int err = stat(path, &status) < 0 ? -errno : find_build(query->module, &status, &on_disk);
 	AUTO_FREE char *cause = err ? xasprintf("%s: %s", path, strerror(-err)) : NULL;
 
-	if (err)
+	if (err || !on_disk)
 		readings_set_unknown(query->findings, MODULE_MATCHES_DISK, cause);
 	else
 		compare_builds(query, on_disk);

@@ -10,6 +10,7 @@
 
 /* The fields of a line of mountinfo, counted from 0. */
 enum {
+	FIELD_DEVICE = 2,
 	FIELD_SOURCE = 3,
 	FIELD_TARGET = 4
 };
@@ -82,6 +83,32 @@ static struct cover judge(const struct survey_of_mounts *survey, const char *roo
 	return cover;
 }
 
+static void read_mounts(struct strv *lines)
+{
+	CLEANUP(buffer_clear) struct buffer text = {};
+
+	file_read("/proc/self/mountinfo", MAX_MOUNTINFO, &text);
+	strv_split(lines, text.text, "\n");
+}
+
+void mounts_list_9p(struct strv *devices)
+{
+	CLEANUP(strv_clear) struct strv lines = {};
+	CLEANUP(buffer_clear) struct buffer kinds = {};
+
+	/* This list is short, and that of the mounts is long on a busy node. */
+	if (file_read("/proc/filesystems", MIB, &kinds) == 0 && strstr(kinds.text, "\t9p\n"))
+		read_mounts(&lines);
+	FOREACH(line, lines) {
+		CLEANUP(strv_clear) struct strv fields = {};
+
+		if (strstr(*line, " - 9p "))
+			strv_split(&fields, *line, " ");
+		if (fields.count > FIELD_DEVICE)
+			strv_add(devices, fields.items[FIELD_DEVICE]);
+	}
+}
+
 struct cover mounts_find_cover(const char *root, const char *path)
 {
 	if (text_equal(root, "/"))
@@ -94,12 +121,10 @@ struct cover mounts_find_cover(const char *root, const char *path)
 						 root, strerror(errno)) };
 
 	AUTO_FREE char *full_path = xasprintf("%s%s", real_root, path);
-	CLEANUP(buffer_clear) struct buffer text = {};
 	CLEANUP(strv_clear) struct strv lines = {};
 	struct survey_of_mounts survey = {};
 
-	file_read("/proc/self/mountinfo", MAX_MOUNTINFO, &text);
-	strv_split(&lines, text.text, "\n");
+	read_mounts(&lines);
 	FOREACH(line, lines)
 		consider_mount(&survey, *line, real_root, full_path);
 

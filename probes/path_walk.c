@@ -6,6 +6,7 @@
 #include <linux/magic.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
@@ -23,6 +24,7 @@ struct walk {
 	const struct inquiry *inquiry;
 	bool wants_newest; /* so every match is looked at, and not just the first */
 	struct strmap watches;
+	struct strv devices_on_9p;
 	bool polled;
 
 	char *match;
@@ -52,12 +54,22 @@ static bool notifies(int fd)
 	return false;
 }
 
+static bool is_on_9p(const struct walk *walk, int fd)
+{
+	struct stat status;
+
+	if (!walk->devices_on_9p.count || fstat(fd, &status) < 0)
+		return false;
+	AUTO_FREE char *device = xasprintf("%u:%u", major(status.st_dev), minor(status.st_dev));
+	return strv_contains(&walk->devices_on_9p, device);
+}
+
 static void watch(struct walk *walk, int fd, uint32_t events, const char *name)
 {
 	AUTO_FREE char *alias = xasprintf("/proc/self/fd/%d", fd);
 	int inotify = walk->inquiry->lent;
-	int descriptor =
-		notifies(fd) ? inotify_add_watch(inotify, alias, events | IN_MASK_ADD) : -1;
+	bool can_watch = notifies(fd) && !is_on_9p(walk, fd);
+	int descriptor = can_watch ? inotify_add_watch(inotify, alias, events | IN_MASK_ADD) : -1;
 	AUTO_FREE char *entry = xasprintf("%d/%s", descriptor, name);
 
 	if (descriptor < 0)
@@ -201,6 +213,8 @@ static void find(struct walk *walk)
 	const char *pattern = walk->inquiry->name;
 	unsigned misses_needed = is_glob(pattern) && is_watching(walk) ? 2 : 1;
 
+	if (is_watching(walk))
+		mounts_list_9p(&walk->devices_on_9p);
 	for (unsigned walks = 0; misses_needed; walks++) {
 		if (walks == MAX_WALKS) {
 			note_error(walk,
@@ -221,6 +235,7 @@ static void finish(struct walk *walk, struct instance *instance)
 	FOREACH(entry, walk->watches)
 		readings_add(&instance->readings[PLACE_FINDING], PATH_WATCHES, entry->key);
 	strmap_clear(&walk->watches);
+	strv_clear(&walk->devices_on_9p);
 	free(walk->match);
 	free(walk->error);
 }

@@ -288,7 +288,7 @@ static void read_root(struct problems *problems, const struct tree_node *root, s
 		read_subsystem(problems, subsystem, facts);
 	FOREACH(set, sets)
 		read_other_set(problems, set, facts);
-	if (!tree_get(root, "agent"))
+	if (text_starts_with(text_or(tree_get_text(root, "agent"), "0.1."), "0.1."))
 		recording_upgrade(facts);
 	fact_changes_clear(&facts->changes);
 }

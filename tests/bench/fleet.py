@@ -60,7 +60,7 @@ class Fleet:
 
     def start(self) -> None:
         for agent in self.agents:
-            agent.start("--rules-namespace=default", f"--heartbeat={HEARTBEAT}s")
+            self.rig.deploy(agent, "--rules-namespace=default", f"--heartbeat={HEARTBEAT}s")
 
     def none_match(self, selector: str) -> bool:
         """It asks the server's cache, which costs it little."""

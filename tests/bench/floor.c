@@ -1,28 +1,12 @@
 /*
- * The least that a program on the same libraries can do, to measure the agent against.
- *
- *   floor                        list the PCI devices and exit
- *   floor NODE_URL CA CERT KEY   send one PATCH at the start, and one for each module uevent
+ * floor NODE_URL CA CERT KEY: the least that a program can do to follow a module, to measure the
+ * agent against. It sends one PATCH at the start, and one for each module uevent.
  */
 #include <curl/curl.h>
 #include <json.h>
-#include <libkmod.h>
 #include <libudev.h>
 #include <poll.h>
 #include <string.h>
-
-static int list_pci(struct udev *udev)
-{
-	struct udev_enumerate *list = udev_enumerate_new(udev);
-	struct udev_list_entry *entry;
-
-	kmod_unref(kmod_new(NULL, NULL));
-	udev_enumerate_add_match_subsystem(list, "pci");
-	udev_enumerate_scan_devices(list);
-	udev_list_entry_foreach(entry, udev_enumerate_get_list_entry(list))
-		puts(udev_list_entry_get_name(entry));
-	return 0;
-}
 
 static size_t discard(char *bytes, size_t size, size_t count, void *data)
 {
@@ -43,12 +27,10 @@ static CURLcode patch(CURL *curl, const char *value)
 
 int main(int argc, char **argv)
 {
-	struct udev *udev = udev_new();
+	if (argc != 5)
+		return 2;
 
-	if (argc < 5)
-		return list_pci(udev);
-
-	struct udev_monitor *monitor = udev_monitor_new_from_netlink(udev, "kernel");
+	struct udev_monitor *monitor = udev_monitor_new_from_netlink(udev_new(), "kernel");
 	CURL *curl = curl_easy_init();
 
 	udev_monitor_filter_add_match_subsystem_devtype(monitor, "module", NULL);

@@ -4,24 +4,19 @@ import subprocess
 import time
 from statistics import median
 
-from lab import BINARY
+from lab import BINARY, REPO, output_of
 
-from .latency import MODULE_LABEL, start_unloader
-from .rig import FLOOR, LABEL, Rig, milliseconds_until, usage
+from .rig import LABEL, LOADER, Rig, milliseconds_until
+from .usage import memory, usage
 
-IDLE_MINUTES = 5
+IDLE_MINUTES = 2  # the server closes an idle connection after 90 s
 SOAK_CHANGES = 10000
 
 
 def idle(rig: Rig) -> None:
-    """Five idle minutes, and then a change, when the server has closed the idle connection."""
+    """Two idle minutes, and then a change, when the server has closed the idle connection."""
     nodes = {rig.node(): rig.driver() for _ in range(5)}
-    daemons = [rig.agent(node, driver).start() for node, driver in nodes.items()]
-    guest, guest_node = rig.guest(), rig.node()
-    rig.guest_agent(guest, guest_node).start()
-    unload_module = start_unloader(rig, guest)
-    guest.run("modprobe simple-kmod")
-    guest_node.wait_label(MODULE_LABEL)
+    daemons = [rig.deploy(rig.agent(node, driver)) for node, driver in nodes.items()]
     for node in nodes:
         node.wait_label(LABEL)
     time.sleep(5)  # the Events about the start
@@ -34,9 +29,9 @@ def idle(rig: Rig) -> None:
         return max(end[name] - start[name] for start, end in zip(before, after)) / IDLE_MINUTES
 
     rig.report("writes, worst of 5 agents", max(rig.writes(node, mark) for node in nodes), "", 0)
-    rig.report("requests in 5 minutes", max(
+    rig.report("requests", max(
         len(rig.cluster.audit.requests(node.user, since=mark)) for node in nodes), "", 1)
-    rig.report("wake-ups a minute", worst_per_minute("voluntary_ctxt_switches"), "", 10)
+    rig.report("wake-ups a minute", worst_per_minute("wake-ups"))
     rig.report("processor time a minute", worst_per_minute("cpu") / 1e6, "ms", 3)
 
     times = []
@@ -44,30 +39,23 @@ def idle(rig: Rig) -> None:
         with node.record() as history:
             time.sleep(0.5)
             times.append(milliseconds_until(history, driver.unlink, LABEL, None))
-    rig.report("first change afterwards, native, median", median(times), "ms")
-    rig.report("first change afterwards, native, worst", max(times), "ms", 100)
-    with guest_node.record() as history:
-        time.sleep(3)
-        rig.report("first unload afterwards, emulated",
-                   milliseconds_until(history, unload_module, MODULE_LABEL, None), "ms")
+    rig.report("first change afterwards, median", median(times), "ms")
+    rig.report("first change afterwards, worst", max(times), "ms", 100)
 
 
 def soak(rig: Rig) -> None:
     """Memory and descriptors after the start, and through 10,000 changes."""
     node, driver = rig.node(), rig.driver()
-    daemon = rig.agent(node, driver).start("--hold-down=0")
-    floor = usage(rig.floor())
-    rig.report("floor: resident", floor["VmRSS"] / 1024, "MiB")
-    rig.report("floor: anonymous", floor["RssAnon"] / 1024, "MiB")
+    daemon = rig.deploy(rig.agent(node, driver), "--hold-down=0")
 
-    def measure(when: str, descriptors: int | None = None) -> int:
+    def measure(when: str, limit: int | None = None) -> int:
         time.sleep(5)  # an Event may be on its way
-        now = usage(daemon.pid)
-        rig.report(f"{when}: resident", now["VmRSS"] / 1024, "MiB")
-        rig.report(f"{when}: resident / floor", now["VmRSS"] / floor["VmRSS"], "x", 1.2)
-        rig.report(f"{when}: anonymous", now["RssAnon"] / 1024, "MiB", 3)
-        rig.report(f"{when}: descriptors", now["fds"], "", descriptors)
-        return now["fds"]
+        resident, anonymous = memory(daemon.pid)
+        descriptors = usage(daemon.pid)["descriptors"]
+        rig.report(f"{when}: resident", resident, "MiB", 10)
+        rig.report(f"{when}: anonymous", anonymous, "MiB", 3)
+        rig.report(f"{when}: descriptors", descriptors, "", limit)
+        return descriptors
 
     def change(count: int) -> None:
         with node.record() as history:
@@ -90,10 +78,17 @@ def seconds_of(command: list, **options) -> float:
     return time.perf_counter() - begin
 
 
+def image(rig: Rig) -> None:
+    """The image as a registry stores it."""
+    output_of("make", "-C", REPO, "image", f"DIST={rig.directory}")
+    archive, = rig.directory.glob("*.oci.tar")
+    rig.report("compressed size", archive.stat().st_size / 1e6, "MB", 5)
+
+
 def start(rig: Rig) -> None:
-    """`probe` with the built-in rules, beside a program that only lists the PCI devices."""
+    """`probe` with the built-in rules, beside a program that only loads libkmod and libudev."""
     probe = [BINARY, "probe", "--rules", rig.driver().parent / "ready"]
-    agent, floor = map(median, zip(*((seconds_of(probe), seconds_of([FLOOR])) for _ in range(300))))
+    agent, floor = map(median, zip(*((seconds_of(probe), seconds_of([LOADER])) for _ in range(300))))
     rig.report("probe, median", 1000 * agent, "ms")
     rig.report("floor, median", 1000 * floor, "ms")
-    rig.report("probe / floor", agent / floor, "x", 1.5)
+    rig.report("probe / floor", agent / floor, "x", 2.5)

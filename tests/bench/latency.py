@@ -1,6 +1,7 @@
 """How long a label takes to follow."""
 
 import json
+import random
 import signal
 import socket
 import time
@@ -10,10 +11,12 @@ from statistics import median, quantiles
 from lab import Guest, Node, free_port
 from lab.qemu import HOST_ADDRESS
 
-from .rig import LABEL, Rig, arrival, milliseconds_until
+from . import deployment
+from .rig import GUEST_PORT, LABEL, Rig, arrival, milliseconds_until
 
 TRIALS = 100
-ROUNDS = 5
+# An agent sends ten Events in a row before it slows down, and each trial makes two.
+ROUNDS = 20
 MODULE_LABEL = "driverlabel/simple-kmod"
 
 
@@ -37,7 +40,7 @@ def unload(rig: Rig) -> None:
 
     @contextmanager
     def with_agent():
-        daemon = agent.start("--hold-down=0")
+        daemon = agent.start(*deployment.flags(GUEST_PORT), "--hold-down=0")
         yield MODULE_LABEL
         daemon.stop()
 
@@ -49,22 +52,26 @@ def unload(rig: Rig) -> None:
         job.send_signal(signal.SIGKILL)
         job.wait()
 
-    def trial(key: str) -> float:
+    def trial(key: str, pause: float) -> float:
         milliseconds_until(history, lambda: guest.run("modprobe simple-kmod"), key, "Ready")
-        time.sleep(0.1)
+        time.sleep(pause)
         return milliseconds_until(history, unload_module, key, None)
 
+    # An Event follows its label by a second or two, so these pauses fall before, on and after it.
+    pauses = iter(random.Random(1).uniform(0.1, 2.2) for _ in range(2 * TRIALS))
+    mark = rig.cluster.audit.mark()
     # They take turns, so that both meet the same moods of the machine.
     times = {with_agent: [], with_floor: []}
     with node.record() as history:
         for program in [*times] * ROUNDS:
             with program() as key:
-                trial(key)  # the emulator translates code on its first use
-                times[program] += [trial(key) for _ in range(TRIALS // ROUNDS)]
+                trial(key, 0)  # the emulator translates code on its first use
+                times[program] += [trial(key, next(pauses)) for _ in range(TRIALS // ROUNDS)]
 
-    for name, measure, limit in (("median", median, 1.5),
+    rig.report("Events sent", len(rig.cluster.audit.requests(node.user, "create", since=mark)))
+    for name, measure, limit in (("median", median, 1.2),
                                  ("p99", lambda values: quantiles(values, n=100,
-                                                                  method="inclusive")[-1], 3)):
+                                                                  method="inclusive")[-1], 2)):
         rig.report(f"agent, {name}", measure(times[with_agent]), "ms")
         rig.report(f"floor, {name}", measure(times[with_floor]), "ms")
         rig.report(f"agent / floor, {name}",
@@ -86,7 +93,7 @@ def repair(rig: Rig) -> None:
     keys = [f"example.com/key-{number}" for number in range(25)]
     agent.write_rules(json.dumps(
         {"rules": {"name": "stand-in", "paths": "/dev", "labels": dict.fromkeys(keys, "true")}}))
-    agent.start()
+    rig.deploy(agent)
     node.wait_label(LABEL)
     rig.cluster.wait_for_watch(node.user)
     connection = rig.cluster.admin.connect()

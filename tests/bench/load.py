@@ -9,29 +9,39 @@ from statistics import median
 
 from lab import BINARY, output_of
 
+from . import deployment
 from .latency import MODULE_LABEL
-from .rig import LABEL, Rig, proc_numbers, usage
+from .rig import GUEST_PORT, LABEL, Rig
+from .usage import proc_numbers, usage
+
+PODS = 100
 
 
-def veth(rig: Rig) -> None:
-    """1,000 veth pairs made and deleted, which no rule cares about."""
+def busy(rig: Rig) -> None:
+    """Pods that come and go, with mounts and interfaces that no rule cares about."""
     node = rig.node()
-    daemon = rig.agent(node, rig.driver()).start()
+    daemon = rig.deploy(rig.agent(node, rig.driver()))
+    volume = rig.directory / "volume"
+    volume.mkdir()
     node.wait_label(LABEL)
     time.sleep(5)  # the Events about the start
-    mark, before = rig.cluster.audit.mark(), usage(daemon.pid)
-    output_of("ip", "-batch", "-", input="".join(
-        f"link add a{n} group 7 type veth peer name b{n}\n" for n in range(1000)))
-    output_of("ip", "link", "delete", "group", "7")
-    time.sleep(1)
-    after = usage(daemon.pid)
-    daemon.signal(signal.SIGHUP)
-    time.sleep(1)
-    scan = usage(daemon.pid)["syscr"] - after["syscr"]
+    mark = rig.cluster.audit.mark()
+
+    def measure(name: str, steps: list[str], pause: float, limit: float | None) -> None:
+        before = usage(daemon.pid)
+        script = "".join(f"{step}; sleep {pause}\n" for step in steps)
+        output_of("sh", "-ec", script * PODS)
+        time.sleep(1)
+        after = usage(daemon.pid)
+        rig.report(f"{name}: processor time", (after["cpu"] - before["cpu"]) / 1e6, "ms", limit)
+        rig.report(f"{name}: wake-ups", after["wake-ups"] - before["wake-ups"])
+
+    mounting = [f"mount -t tmpfs pod {volume}", f"umount {volume}"]
+    measure(f"{PODS} mounts and unmounts in a row", mounting, 0, 10)
+    measure("the same, spread over 20 s", mounting, 0.1, 10)
+    measure(f"{PODS} veth pairs made and deleted",
+            ["ip link add pod0 type veth peer name pod1", "ip link delete pod0"], 0, 10)
     rig.report("writes", rig.writes(node, mark), "", 0)
-    rig.report("wake-ups", after["voluntary_ctxt_switches"] - before["voluntary_ctxt_switches"])
-    rig.report("read calls of one full scan", scan)
-    rig.report("read calls during the storm", after["syscr"] - before["syscr"], "", scan // 2)
 
 
 def burst(rig: Rig) -> None:
@@ -42,7 +52,7 @@ def burst(rig: Rig) -> None:
     guest.run("modprobe veth")
     guest.put("".join(f"link add burst{n}a type veth peer name burst{n}b\n" for n in range(32)),
               "/tmp/batch")
-    daemon = agent.start()
+    daemon = agent.start(*deployment.flags(GUEST_PORT))
     rig.cluster.wait_for_watch(node.user)
     time.sleep(3)
     mark = rig.cluster.audit.mark()
@@ -51,11 +61,15 @@ def burst(rig: Rig) -> None:
     time.sleep(5)
     rig.report("writes for 64 devices", rig.writes(node, mark), "", 3)
 
+    def reads_so_far() -> int:
+        pids = [daemon.pid, *guest.run(f"cat /proc/{daemon.pid}/task/*/children").split()]
+        return sum(proc_numbers(guest.run(f"cat /proc/{pid}/io"))["syscr"] for pid in pids)
+
     def read_calls(action) -> int:
-        before = proc_numbers(guest.run(f"cat /proc/{daemon.pid}/io"))["syscr"]
+        before = reads_so_far()
         action()
         time.sleep(0.5)
-        return proc_numbers(guest.run(f"cat /proc/{daemon.pid}/io"))["syscr"] - before
+        return reads_so_far() - before
 
     scan = read_calls(lambda: daemon.signal(signal.SIGHUP))
     rig.report("read calls of one full scan", scan)
@@ -91,15 +105,32 @@ def build_machine(root: Path, modules: int, devices: int, rules: int) -> None:
         for number in range(rules)]}))
 
 
+def on_machine(root: Path, *command) -> subprocess.CompletedProcess:
+    return subprocess.run(
+        ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /sys && exec "$@"', root / "sys",
+         *command], capture_output=True, text=True, check=True,
+        env={"SYSTEMD_DEVICE_VERIFY_SYSFS": "0", "PATH": "/usr/bin:/bin"})
+
+
+def large(rig: Rig) -> None:
+    """`probe` with the built-in rules, on as many PCI functions as a DGX B200 has."""
+    root = rig.directory / "machine"
+    build_machine(root, modules=1, devices=559, rules=1)
+    # Eight are GPUs, and the rest are the processors' own.
+    for function in sorted((root / "sys/bus/pci/devices").iterdir())[8:]:
+        (function / "vendor").write_text("0x8086\n")
+        (function / "class").write_text("0x088000\n")
+    summary = on_machine(root, "strace", "--follow-forks", "--summary-only", "--summary-columns=calls",
+                         BINARY, "probe", "--rules=/dev/null").stderr
+    rig.report("system calls", int(summary.split()[-2]), "", 13200)
+
+
 def probe_machine(root: Path, rules: int) -> tuple[float, int]:
     """Milliseconds and peak KiB, less the cost of starting the program."""
     def run(rule_file: Path | str) -> tuple[float, int, str]:
         begin = time.perf_counter()
-        result = subprocess.run(
-            ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /sys && exec "$@"', root / "sys",
-             "/usr/bin/time", "--format=%M", BINARY, "probe", "--no-builtin-rules", "--rules",
-             rule_file, "--output=labels"], capture_output=True, text=True, check=True,
-            env={"SYSTEMD_DEVICE_VERIFY_SYSFS": "0", "PATH": "/usr/bin:/bin"})
+        result = on_machine(root, "/usr/bin/time", "--format=%M", BINARY, "probe",
+                            "--no-builtin-rules", "--rules", rule_file, "--output=labels")
         return 1000 * (time.perf_counter() - begin), int(result.stderr), result.stdout
 
     full, empty = zip(*((run(root / "rules.json"), run("/dev/null")) for _ in range(15)))

@@ -1,17 +1,20 @@
 """What the parts of the benchmark share: Nodes, agents, the floor, and the report."""
 
-import subprocess
 import time
 import uuid
 from contextlib import ExitStack
 from pathlib import Path
 
-from lab import BINARY, Agent, Cluster, Guest, GuestAgent, Node, Recorder
+from lab import BINARY, Agent, Cluster, Daemon, Guest, GuestAgent, Node, Recorder, free_port
 from lab.node import labels_of
 
+from . import deployment
+
 FLOOR = BINARY.with_name("floor")
+LOADER = BINARY.with_name("loader")
 UNLOADER = BINARY.with_name("unloader")
 LABEL = "driverlabel/stand-in"
+GUEST_PORT = 9847
 
 # What a kubelet reports makes a Node about 10 KB, and every reply and watch event carries it.
 STATUS = {"images": [
@@ -28,6 +31,8 @@ class Rig(ExitStack):
         self.directory = directory
         self.cluster = cluster
         self.missed = 0
+        self._kubelets = deployment.Kubelets()
+        self.callback(self._kubelets.stop)
 
     def report(self, what: str, value: float, unit: str = "", limit: float | None = None) -> None:
         verdict = ""
@@ -45,9 +50,16 @@ class Rig(ExitStack):
         """An agent with the built-in rules, and one more that is ready while `driver` exists."""
         kubeconfig = self.cluster.write_kubeconfig(self.cluster.ca.kubelet(node.name))
         agent = self.enter_context(Agent(self.directory / node.name / "agent", kubeconfig))
+        agent.env["LD_LIBRARY_PATH"] = deployment.image_libraries()
         if driver:
             agent.write_rules(f"rules: {{name: stand-in, paths: {driver}}}")
         return agent
+
+    def deploy(self, agent: Agent, *flags: str) -> Daemon:
+        """Starts it with the chart's flags, and checks its health as a kubelet would."""
+        port = free_port()
+        self._kubelets.add(port)
+        return agent.start(*deployment.flags(port), *flags)
 
     def driver(self) -> Path:
         """A file that stands in for a driver where there is no guest. It exists."""
@@ -57,7 +69,13 @@ class Rig(ExitStack):
         return path
 
     def guest(self) -> Guest:
-        return self.enter_context(Guest(self.directory / "guest", [BINARY, FLOOR, UNLOADER]))
+        guest = self.enter_context(Guest(self.directory / "guest", [BINARY, FLOOR, UNLOADER]))
+        guest.put(deployment.image_libraries() / "libcurl.so.4",
+                  guest.run("find /lib /usr/lib -name libcurl.so.4 2>/dev/null | head -1"))
+        for path, period in deployment.checks():
+            guest.spawn(f"while sleep {period}; do wget -qO- http://127.0.0.1:{GUEST_PORT}{path} "
+                        "|| true; done")
+        return guest
 
     def guest_agent(self, guest: Guest, node: Node) -> GuestAgent:
         cluster = self.cluster
@@ -67,15 +85,6 @@ class Rig(ExitStack):
     def floor_files(self, node: Node) -> list[Path]:
         pair = self.cluster.ca.kubelet(node.name)
         return [self.cluster.ca.certificate, pair.certificate, pair.key]
-
-    def floor(self) -> int:
-        """Starts the floor on this machine, and returns its process ID once it has written."""
-        node = self.node()
-        process = self.enter_context(
-            subprocess.Popen([FLOOR, self.cluster.url + node.path, *self.floor_files(node)]))
-        self.callback(process.kill)
-        node.wait_label("floor", "started")
-        return process.pid
 
     def writes(self, node: Node, since: int) -> int:
         return len(self.cluster.audit.requests(node.user, "patch", since=since))
@@ -96,17 +105,3 @@ def milliseconds_until(history: Recorder, action, key: str, value: str | None) -
     since, start = len(history.seen), time.monotonic()
     action()
     return 1000 * (arrival(history, since, key, value) - start)
-
-
-def proc_numbers(text: str) -> dict[str, int]:
-    """The numeric lines of /proc/PID/status or /proc/PID/io."""
-    rows = (line.replace(":", " ").split() for line in text.splitlines())
-    return {row[0]: int(row[1]) for row in rows if len(row) > 1 and row[1].isdigit()}
-
-
-def usage(pid: int) -> dict[str, int]:
-    """Also `cpu` in nanoseconds and `fds`."""
-    proc = Path("/proc", str(pid))
-    return {**proc_numbers((proc / "status").read_text() + (proc / "io").read_text()),
-            "cpu": int((proc / "schedstat").read_text().split()[0]),
-            "fds": len(list((proc / "fd").iterdir()))}

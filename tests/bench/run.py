@@ -12,8 +12,9 @@ from lab import Cluster  # noqa: E402
 
 PARTS = {
     "unload": latency.unload, "repair": latency.repair, "idle": footprint.idle,
-    "soak": footprint.soak, "start": footprint.start, "veth": load.veth, "burst": load.burst,
-    "scale": load.scale, "fleet": fleet.fleet, "status": fleet.status,
+    "soak": footprint.soak, "image": footprint.image, "start": footprint.start, "busy": load.busy,
+    "burst": load.burst, "large": load.large, "scale": load.scale,
+    "fleet": fleet.fleet, "status": fleet.status,
 }
 
 

@@ -5,8 +5,8 @@
 static const struct datum *sample(struct arena *arena)
 {
 	struct datum *root = datum_new(arena, (struct datum){ DATUM_MAP });
-	struct datum *devices =
-		datum_ensure(arena, datum_ensure(arena, root, "pci", DATUM_MAP), "device", DATUM_LIST);
+	struct datum *devices = datum_ensure(arena, datum_ensure(arena, root, "pci", DATUM_MAP),
+					     "device", DATUM_LIST);
 
 	for (int i = 0; i < 3; i++) {
 		struct datum *device = datum_new(arena, (struct datum){ DATUM_MAP });
@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (error)
 		return 0;
 	render(&rendering, &template, sample(&arena));
-	REQUIRE(rendering.error ||
-		(rendering.steps <= RENDER_MAX_STEPS && rendering.output.length <= RENDER_MAX_OUTPUT));
+	REQUIRE(rendering.error || (rendering.steps <= RENDER_MAX_STEPS &&
+				    rendering.output.length <= RENDER_MAX_OUTPUT));
 	return 0;
 }

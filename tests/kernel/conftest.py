@@ -6,7 +6,9 @@ from typing import Callable
 
 import pytest
 
-from lab import Daemon
+from lab import Daemon, wait_for
+
+ADDRESS = "127.0.0.1:9847"
 
 
 @pytest.fixture
@@ -26,12 +28,15 @@ def catch_up(guest, guest_agent, node) -> Callable[[], None]:
 
 
 @pytest.fixture
-def follow(guest_agent, catch_up) -> Callable[..., Daemon]:
+def follow(guest, guest_agent, catch_up) -> Callable[..., Daemon]:
     """Starts the daemon on these rules, with a resync too rare to help, and awaits its labels."""
     def start(rules: str = "", *flags: str) -> Daemon:
         if rules:
             guest_agent.write_rules(rules)
-        daemon = guest_agent.start("--resync=24h", "--hold-down=0", *flags)
+        daemon = guest_agent.start("--resync=24h", "--hold-down=0", f"--listen={ADDRESS}", *flags)
+        wait_for(lambda: not daemon.running or guest.succeeds(f"wget -qO- http://{ADDRESS}/readyz"),
+                 lambda: f"the agent to be ready:\n{daemon.log}")
+        assert daemon.running, daemon.log
         catch_up()
         return daemon
 

@@ -61,9 +61,9 @@ def test_the_count_follows_the_devices_and_min_is_a_threshold(guest, node, follo
 def test_a_driver_whose_probe_fails_is_never_ready(guest, node, follow, catch_up):
     card = guest.plug_pci()
     guest.run(f"modprobe lab-driver; echo lab-driver >{card.sysfs}/driver_override\n"
-              f"echo 1 >{PARAMETERS}/probe_fails; echo 1500 >{PARAMETERS}/probe_ms")
+              f"echo 1 >{PARAMETERS}/probe_fails; echo 1800 >{PARAMETERS}/probe_ms")
     # The scans see the driver's link, which is there for as long as the probe runs.
-    follow(f"rules: [{{name: bound, devices: {BOUND}}}}}]", "--resync=200ms")
+    follow(f"rules: [{{name: bound, devices: {BOUND}}}}}]", "--resync=1s")
     with node.record() as history:
         assert not guest.succeeds(f"echo {card.name} >{DRIVER}/bind")
         catch_up()

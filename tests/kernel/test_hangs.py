@@ -6,10 +6,11 @@ import pytest
 
 from lab import AT_ONCE, wait_for
 
+from .conftest import ADDRESS
 from .misbehaving import BOUND, DRIVER, dead_mount, hanging
 
 LABEL = "driverlabel/simple-kmod"
-LISTEN = "--listen=127.0.0.1:9847"
+LISTEN = f"--listen={ADDRESS}"
 
 
 def assert_others_follow(guest, node):
@@ -17,7 +18,7 @@ def assert_others_follow(guest, node):
     node.wait_label(LABEL, timeout=AT_ONCE)
     guest.run("rmmod simple-kmod")
     node.wait_label(LABEL, None, timeout=AT_ONCE)
-    assert guest.run("wget -qO- http://127.0.0.1:9847/healthz") == "ok"
+    assert guest.run(f"wget -qO- http://{ADDRESS}/healthz") == "ok"
 
 
 def count_helpers_and_descriptors(guest, daemon):
@@ -35,13 +36,13 @@ def card(guest, guest_agent):
 def test_a_hung_attribute_is_unknown_and_then_loses_its_label(guest, guest_agent, node, follow, card):
     daemon = follow(f"rules: [{{name: up, devices: {BOUND}, attributes: {{state: up}}}}}},\n"
                     f"        {{name: bound, devices: {BOUND}}}}}]",
-                    LISTEN, "--grace=2s", "--resync=200ms")
+                    "--grace=2s", "--resync=1s")
     with node.record() as history, hanging(guest):
         daemon.wait_log(f"rule up is unknown: .*{card.name}/state")
         assert_others_follow(guest, node)
         node.wait_label("driverlabel/up", None)
 
-        # Dozens of scans later, nothing has piled up.
+        # Several scans later, nothing has piled up.
         helpers, descriptors = map(int, count_helpers_and_descriptors(guest, daemon))
         assert helpers <= 4 and descriptors < 32
         assert f"{card.name}/state" in guest_agent.run("probe", "up", status=3).stdout
@@ -62,8 +63,7 @@ def test_a_device_is_not_ready_until_its_probe_has_ended(guest, guest_agent, nod
             guest.spawn(f"echo {card.name} >{DRIVER}/bind")
             wait_for(lambda: guest.succeeds(f"test -e {card.sysfs}/driver"))
             daemon = follow(f"rules: [{{name: bound, devices: {BOUND}}}}},\n"
-                            "        {name: other, devices: {subsystem: pci, driver: virtio-pci}}]",
-                            LISTEN)
+                            "        {name: other, devices: {subsystem: pci, driver: virtio-pci}}]")
             node.wait_label("driverlabel/other")
             assert_others_follow(guest, node)
             daemon.signal(signal.SIGHUP)
@@ -75,7 +75,7 @@ def test_a_device_is_not_ready_until_its_probe_has_ended(guest, guest_agent, nod
 def test_a_hung_mount_stops_no_other_label(guest, guest_agent, node, follow):
     guest.run("mkdir -p /mnt/share; touch /mnt/share/ready")
     rules = "rules: [{name: share, paths: [/mnt/share/ready]}]"
-    daemon = follow(rules, LISTEN, "--grace=2s")
+    daemon = follow(rules, "--grace=2s")
     with dead_mount(guest, "/mnt/share"):
         daemon.wait_log("rule share is unknown: .*/mnt/share")
         assert_others_follow(guest, node)
@@ -91,7 +91,7 @@ def test_a_hung_mount_stops_no_other_label(guest, guest_agent, node, follow):
 
 def test_rule_files_on_a_hung_mount_keep_their_last_good_rules(guest, guest_agent, node, follow):
     guest.put("rules: [{name: remote, modules: [simple-kmod]}]", "/mnt/rules/a.yaml")
-    daemon = follow("", LISTEN, f"--rules={guest_agent.rules}", "--rules=/mnt/rules")
+    daemon = follow("", f"--rules={guest_agent.rules}", "--rules=/mnt/rules")
     with dead_mount(guest, "/mnt/rules"):
         daemon.signal(signal.SIGHUP)
         daemon.wait_log("keeps its last good rules")

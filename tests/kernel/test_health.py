@@ -78,7 +78,8 @@ def test_without_an_error_handler_only_a_fatal_error_counts(guest, node, follow,
     guest.bind(card, "pci-stub")
     follow(RULES)
     with node.record() as history:
-        inject_error(guest, card, NON_FATAL)
+        for _ in range(2):
+            inject_error(guest, card, NON_FATAL)
         catch_up()
         assert history.values(LABEL) == ["Ready"]
     inject_error(guest, card, FATAL)

@@ -56,7 +56,7 @@ def test_pruner_tolerates_the_agents_taint_but_not_a_dead_node():
         {"operator": "Exists"}, {"key": "dedicated", "operator": "Exists"},
         {"key": "node.kubernetes.io/unreachable", "operator": "Exists"}]})
     pod = objects["Job/driverlabel-prune"]["spec"]["template"]["spec"]
-    keys = [each["key"] for each in pod["tolerations"]]
+    keys = [each["key"] for each in pod["tolerations"] if each.get("tolerationSeconds") != 0]
     assert {"example.com/starting", "driverlabel/not-ready", "dedicated"} <= set(keys)
     assert not [key for key in keys if key.startswith("node.kubernetes.io/")]
     assert "--taint-key=example.com/starting" in pod["containers"][0]["args"]

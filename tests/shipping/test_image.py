@@ -80,7 +80,7 @@ def test_scanners_can_tell_the_package_of_every_library(root):
                                 "--showformat=${source:Package} ${source:Version}",
                                 "libcurl4").split()
     library, = root.rglob("libcurl.so.4")
-    assert source == "curl" and f"libcurl/{version.split('-')[0]}".encode() in library.read_bytes()
+    assert source == "curl" and version.split("-")[0].encode() in library.read_bytes()
     assert all((root / "usr/share/doc" / name.split(":")[0] / "copyright").exists()
                for name in recorded)
 

@@ -106,8 +106,10 @@ TEST(features_have_their_upstream_meanings)
 TEST(match_name_looks_at_the_names_of_elements)
 {
 	static const struct row rows[] = {
-		{ "kernel.loadedmodule", "op: In, value: [my_gpu]", "op: In, value: [inside, my-gpu]" },
-		{ "kernel.enabledmodule", "op: InRegexp, value: ['^vfio-pci$']", "op: In, value: [vfio_pci]" },
+		{ "kernel.loadedmodule", "op: In, value: [my_gpu]",
+		  "op: In, value: [inside, my-gpu]" },
+		{ "kernel.enabledmodule", "op: InRegexp, value: ['^vfio-pci$']",
+		  "op: In, value: [vfio_pci]" },
 		{ "kernel.loadedmodule", "op: InRegexp, value: ['^[a-z]+_gpu$']",
 		  "op: InRegexp, value: ['^gpu']" },
 		{ "system.osrelease", "op: InRegexp, value: ['^I']", "op: In, value: ['*']" },
@@ -185,7 +187,8 @@ TEST(a_key_is_dropped_by_itself_and_a_prefixed_one_outranks_a_bare_one)
 	static const char *const rows[][2] = {
 		{ "k: bare, feature.node.kubernetes.io/k: prefixed",
 		  "feature.node.kubernetes.io/k=prefixed" },
-		{ "node-role.kubernetes.io/a: b, x.io/a: 'not valid', x.io/good: b", "x.io/good=b" },
+		{ "node-role.kubernetes.io/a: b, x.io/a: 'not valid', x.io/good: b",
+		  "x.io/good=b" },
 		{ "profile.node.kubernetes.io/a: b", "profile.node.kubernetes.io/a=b" },
 		{ "x.profile.node.kubernetes.io/a: b", "x.profile.node.kubernetes.io/a=b" },
 	};
@@ -201,7 +204,8 @@ TEST(a_key_is_dropped_by_itself_and_a_prefixed_one_outranks_a_bare_one)
 TEST(what_can_never_match_gets_a_warning)
 {
 	static const char *const rows[][2] = {
-		{ "kernel.loadedmodule, matchExpressions: {vfio-pci: {op: Exists}}", "write vfio_pci" },
+		{ "kernel.loadedmodule, matchExpressions: {vfio-pci: {op: Exists}}",
+		  "write vfio_pci" },
 		{ "pci.device, matchExpressions: {driver: [nvidia]}",
 		  "pci.device has no element \"driver\"" },
 		{ "cpu.model, matchExpressions: {vendor: [Intel]}", "it has vendor_id, family" },

@@ -4,13 +4,14 @@
 
 #define TWO_DEVICES "{feature: pci.device, matchExpressions: {vendor: {op: Exists}}}"
 
-static const char machine[] = "osRelease: {'*': , ID: rhel, N: 10}\n"
-			      "modules: {my_gpu: {state: live}}\n"
-			      "subsystems: {pci: {devices: [\n"
-			      "  {name: a, vendor: 10de, device: 20b0, classes: '030200',\n"
-			      "   attributes: {'*': }, attributesErrors: {subsystem_device: denied}},\n"
-			      "  {name: b, vendor: 8086, device: 100e, classes: '020000',\n"
-			      "   attributes: {'*': , sriov_totalvfs: 8}}]}}\n";
+static const char machine[] =
+	"osRelease: {'*': , ID: rhel, N: 10}\n"
+	"modules: {my_gpu: {state: live}}\n"
+	"subsystems: {pci: {devices: [\n"
+	"  {name: a, vendor: 10de, device: 20b0, classes: '030200',\n"
+	"   attributes: {'*': }, attributesErrors: {subsystem_device: denied}},\n"
+	"  {name: b, vendor: 8086, device: 100e, classes: '020000',\n"
+	"   attributes: {'*': , sriov_totalvfs: 8}}]}}\n";
 
 /* In the template, ';' stands for the end of a line. */
 static char *rule_with(const char *template, const char *matchers)
@@ -18,9 +19,10 @@ static char *rule_with(const char *template, const char *matchers)
 	AUTO_FREE char *lines = text_replace(xstrdup(template), ';', '\n');
 	CLEANUP(json_putp) json_object *quoted = json_object_new_string(lines);
 
-	return xasprintf("kind: NodeFeatureRule\napiVersion: nfd.k8s-sigs.io/v1alpha1\nspec:\n rules:\n"
-			 " - {name: r, labelsTemplate: %s, %s}",
-			 json_text(quoted, false), matchers);
+	return xasprintf(
+		"kind: NodeFeatureRule\napiVersion: nfd.k8s-sigs.io/v1alpha1\nspec:\n rules:\n"
+		" - {name: r, labelsTemplate: %s, %s}",
+		json_text(quoted, false), matchers);
 }
 
 static char *outcome_of(const char *template)
@@ -37,15 +39,22 @@ TEST(a_template_gives_a_label_for_each_line)
 	static const char *const rows[][2] = {
 		{ "x/n={{ len .pci.device }}", "x/n=2" },
 		{ "x/n={{ .pci.device | len }}", "x/n=2" },
-		{ "{{ range .pci.device }}x/{{ .vendor }}={{ .class }};{{ end }}", "x/10de=0302 x/8086=0200" },
-		{ "{{ range $i, $d := .pci.device }}x/d{{ $i }}={{ $d.device }};{{ end }}", "x/d0=20b0 x/d1=100e" },
-		{ "{{ range .system.osrelease }}x/{{ .Name | lower }}={{ .Value }};{{ end }}", "x/id=rhel x/n=10" },
-		{ "{{ range .kernel.loadedmodule }}x/{{ replace \"_\" \"-\" .Name }}=true{{ end }}", "x/my-gpu=true" },
+		{ "{{ range .pci.device }}x/{{ .vendor }}={{ .class }};{{ end }}",
+		  "x/10de=0302 x/8086=0200" },
+		{ "{{ range $i, $d := .pci.device }}x/d{{ $i }}={{ $d.device }};{{ end }}",
+		  "x/d0=20b0 x/d1=100e" },
+		{ "{{ range .system.osrelease }}x/{{ .Name | lower }}={{ .Value }};{{ end }}",
+		  "x/id=rhel x/n=10" },
+		{ "{{ range .kernel.loadedmodule }}x/{{ replace \"_\" \"-\" .Name }}=true{{ end }}",
+		  "x/my-gpu=true" },
 		{ "x/a={{ (index .pci.device 1).sriov_totalvfs }}", "x/a=8" },
 		{ "x/a=b{{ index .pci.device 0 \"sriov_totalvfs\" }}", "x/a=b" },
 		{ "x/a= ; {{- /* both sides are trimmed */ -}} ; b", "x/a=b" },
-		{ "x/a={{ if gt (len .pci.device) 2 }}many{{ else if .pci }}some{{ else }}none{{ end }}", "x/a=some" },
-		{ "{{ $n := 0 }}{{ range .pci.device }}{{ $n = .vendor }}{{ end }}x/a={{ $n }}", "x/a=8086" },
+		{ "x/a={{ if gt (len .pci.device) 2 }}many{{ else if .pci }}some{{ else }}none{{ "
+		  "end }}",
+		  "x/a=some" },
+		{ "{{ $n := 0 }}{{ range .pci.device }}{{ $n = .vendor }}{{ end }}x/a={{ $n }}",
+		  "x/a=8086" },
 		{ "{{ with index .pci.device 0 }}x/a={{ or \"\" .vendor }}{{ end }}", "x/a=10de" },
 		{ "x/a=@system.osrelease.ID", "x/a=rhel" },
 		{ "x/bad=a b;kubernetes.io/a=b;x/good=", "x/good=" },
@@ -60,9 +69,12 @@ TEST(a_template_gives_a_label_for_each_line)
 TEST(a_template_that_fails_gives_nothing_and_says_why)
 {
 	static const char *const rows[][2] = {
-		{ "x/a=b;no sign", "not-ready: its labelsTemplate fails: the line \"no sign\" has no =" },
-		{ "{{ range .pci.device }}x/a={{ .sriov_totalvfs }};{{ end }}", "there is no .sriov_totalvfs" },
-		{ "x/a={{ .usb.device }}", "not-ready: its labelsTemplate fails: there is no .usb" },
+		{ "x/a=b;no sign",
+		  "not-ready: its labelsTemplate fails: the line \"no sign\" has no =" },
+		{ "{{ range .pci.device }}x/a={{ .sriov_totalvfs }};{{ end }}",
+		  "there is no .sriov_totalvfs" },
+		{ "x/a={{ .usb.device }}",
+		  "not-ready: its labelsTemplate fails: there is no .usb" },
 		{ "x/a={{ index .pci.device 2 }}", "not-ready: its labelsTemplate fails" },
 		{ "x/a={{ eq 1 \"1\" }}", "not-ready: its labelsTemplate fails" },
 		{ "x/a={{ (index .pci.device 0).subsystem_device }}", "unknown: " },
@@ -90,7 +102,8 @@ TEST(time_output_and_depth_are_bounded)
 	AUTO_FREE char *wordy = nest("x/a-long-key-that-is-given-many-times=true;", 12);
 	AUTO_FREE char *deep = nest("", 33);
 
-	expect_part(outcome_of(slow), "unknown: its labelsTemplate fails: it takes more than", "steps");
+	expect_part(outcome_of(slow), "unknown: its labelsTemplate fails: it takes more than",
+		    "steps");
 	expect_part(outcome_of(wordy), "its output is larger than 64 KiB", "output");
 	expect_part(outcome_of(deep), "more than 32 levels", "depth");
 }

@@ -44,7 +44,7 @@ metadata:
     app.kubernetes.io/instance: "driverlabel"
   namespace: driverlabel
 spec:
-  backoffLimit: 1
+  backoffLimit: 3
   activeDeadlineSeconds: 240
   ttlSecondsAfterFinished: 600
   template:
@@ -58,6 +58,7 @@ spec:
       restartPolicy: Never
       enableServiceLinks: false
       dnsPolicy: Default
+      terminationGracePeriodSeconds: 0
       tolerations:
       - key: driverlabel/not-ready
         operator: Exists
@@ -67,6 +68,14 @@ spec:
         operator: Exists
       - key: node-role.kubernetes.io/master
         operator: Exists
+      - effect: NoExecute
+        key: node.kubernetes.io/not-ready
+        operator: Exists
+        tolerationSeconds: 0
+      - effect: NoExecute
+        key: node.kubernetes.io/unreachable
+        operator: Exists
+        tolerationSeconds: 0
       nodeSelector:
         kubernetes.io/os: linux
       securityContext:

@@ -55,12 +55,19 @@ static int lab_probe(struct pci_dev *device, const struct pci_device_id *id)
 	return probe_fails ? -EIO : 0;
 }
 
-static pci_ers_result_t lab_give_up(struct pci_dev *device, pci_channel_state_t state)
+/* It tries to recover from any error, and never succeeds. */
+static pci_ers_result_t lab_try(struct pci_dev *device, pci_channel_state_t state)
+{
+	return PCI_ERS_RESULT_CAN_RECOVER;
+}
+
+static pci_ers_result_t lab_give_up(struct pci_dev *device)
 {
 	return PCI_ERS_RESULT_DISCONNECT;
 }
 
-static const struct pci_error_handlers lab_handlers = { .error_detected = lab_give_up };
+static const struct pci_error_handlers lab_handlers = { .error_detected = lab_try,
+							.mmio_enabled = lab_give_up };
 
 static struct pci_driver lab_driver = {
 	.name = "lab-driver",

@@ -62,7 +62,8 @@ securityContext:
 
 {{/*
 Where a Job may run. It needs one live node, so it takes only those of the agents' tolerations that
-name a key, and none for the taints with which Kubernetes marks a node in trouble. It has no
+name a key, and none for the taints with which Kubernetes marks a node in trouble. If its node turns
+out to be dead, the pod is replaced at once, without waiting for that node's kubelet. It has no
 critical class, because Helm has deleted the quota by the time that a hook runs.
 */}}
 {{- define "driverlabel.jobPlacement" -}}
@@ -75,7 +76,10 @@ critical class, because Helm has deleted the quota by the time that a hook runs.
 {{- $tolerations = append $tolerations . }}
 {{- end }}
 {{- end }}
-{{- dict "tolerations" $tolerations | toYaml }}
+{{- range list "not-ready" "unreachable" }}
+{{- $tolerations = append $tolerations (dict "key" (printf "node.kubernetes.io/%s" .) "operator" "Exists" "effect" "NoExecute" "tolerationSeconds" 0) }}
+{{- end }}
+{{- dict "tolerations" $tolerations "terminationGracePeriodSeconds" 0 | toYaml }}
 {{- include "driverlabel.podFields" (list . "imagePullSecrets" "nodeSelector") }}
 {{- if not (include "driverlabel.isCritical" .) }}
 {{- include "driverlabel.podFields" (list . "priorityClassName") }}

@@ -43,7 +43,7 @@ metadata:
   {{- include "driverlabel.pruneMetadata" (list . 2) | nindent 2 }}
   namespace: {{ .Release.Namespace }}
 spec:
-  backoffLimit: 1
+  backoffLimit: 3
   activeDeadlineSeconds: {{ .Values.uninstall.deadlineSeconds | int }}
   ttlSecondsAfterFinished: 600
   template:
