@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <libudev.h>
 #include <limits.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -11,7 +12,8 @@
 #include "facts/names.h"
 #include "probes/sysfs.h"
 
-#define VIRTUAL "/sys/devices/virtual/"
+#define DEVICES "/sys/devices/"
+#define VIRTUAL DEVICES "virtual/"
 #define NVME_SUBSYSTEMS VIRTUAL "nvme-subsystem/"
 
 /* Reading goes on after a failure; `err` keeps the first. */
@@ -46,11 +48,6 @@ char *subsystem_directory(const char *subsystem)
 char *device_name_from(const char *syspath)
 {
 	return text_replace(xstrdup(basename(syspath)), '!', '/');
-}
-
-static bool is_pci(struct udev_device *device)
-{
-	return text_equal(udev_device_get_subsystem(device), "pci");
 }
 
 static bool is_usb(struct udev_device *device)
@@ -110,13 +107,32 @@ static bool is_virtual_function(const char *syspath)
 	return access(link, F_OK) == 0 || access(file, F_OK) == 0;
 }
 
+/* It has all three IDs, as in pci:v000010DEd000020B0sv000010DEsd0000134Fbc03sc02i00. */
+static bool add_ids_from_alias(struct description *description, const char *syspath)
+{
+	AUTO_FREE char *alias = NULL;
+	char vendor[5], device[5], class[7];
+
+	sysfs_read(syspath, "modalias", &alias);
+	if (!alias || sscanf(text_lower(alias), "pci:v0000%4sd0000%4ssv%*8ssd%*8sbc%2ssc%2si%2s",
+			     vendor, device, class, class + 2, class + 4) != 5)
+		return false;
+	readings_set(description->properties, DEVICE_VENDOR, vendor);
+	readings_set(description->properties, DEVICE_ID, device);
+	readings_set(description->properties, DEVICE_CLASS, class);
+	return true;
+}
+
 static void describe_pci(struct description *description, const char *syspath)
 {
 	AUTO_FREE char *total_vfs = read_hex(description, syspath, "sriov_totalvfs");
 
-	add_id(description, DEVICE_VENDOR, syspath, "vendor");
-	add_id(description, DEVICE_ID, syspath, "device");
-	add_id(description, DEVICE_CLASS, syspath, "class");
+	/* Captures of sysfs often leave the alias out. */
+	if (!add_ids_from_alias(description, syspath)) {
+		add_id(description, DEVICE_VENDOR, syspath, "vendor");
+		add_id(description, DEVICE_ID, syspath, "device");
+		add_id(description, DEVICE_CLASS, syspath, "class");
+	}
 	if (total_vfs && !text_equal(total_vfs, "0"))
 		readings_set(description->properties, DEVICE_SRIOV, "pf");
 	else if (is_virtual_function(syspath))
@@ -160,22 +176,27 @@ static void describe_usb(struct description *description, const char *syspath, b
 	}
 }
 
-/* Finds the PCI function or USB device that it is, or is part of. */
-static void describe_ancestry(struct description *description, struct udev_device *device,
-			      bool on_bus)
+/*
+ * Finds the PCI function or USB device that it is, or is part of. For each parent, libudev would
+ * walk down from the root again.
+ */
+static void describe_ancestry(struct description *description, const char *syspath, bool on_bus)
 {
-	for (struct udev_device *at = device; at; at = udev_device_get_parent(at)) {
-		const char *syspath = udev_device_get_syspath(at);
+	AUTO_FREE char *at = xstrdup(syspath);
+
+	for (; text_starts_with(at, DEVICES); text_assign(&at, path_parent(at))) {
+		AUTO_FREE char *subsystem = sysfs_link_name(at, "subsystem");
+		bool is_itself = text_equal(at, syspath);
 
 		/* A device on a bus needs a driver of its own: its bridge's must not stand in. */
-		if (!on_bus || at == device)
-			add_driver(description, syspath);
-		if (is_pci(at)) {
-			describe_pci(description, syspath);
+		if (!on_bus || is_itself)
+			add_driver(description, at);
+		if (text_equal(subsystem, "pci")) {
+			describe_pci(description, at);
 			return;
 		}
-		if (is_usb(at)) {
-			describe_usb(description, syspath, at == device);
+		if (text_equal(subsystem, "usb") && !strchr(basename(at), ':')) {
+			describe_usb(description, at, is_itself);
 			return;
 		}
 	}
@@ -237,7 +258,9 @@ static int describe_with_udev(struct description *description, const char *subsy
 	if (text_starts_with(syspath, VIRTUAL) && !controller)
 		readings_set(description->properties, DEVICE_VIRTUAL, "true");
 	if (!on_bus || is_usb(device) || !describe_own_ids(description, syspath))
-		describe_ancestry(description, controller ? controller : device, on_bus);
+		describe_ancestry(description,
+				  controller ? udev_device_get_syspath(controller) : syspath,
+				  on_bus);
 	return description->err;
 }
 

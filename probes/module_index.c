@@ -98,8 +98,9 @@ static void read_names(const struct module_index *index, const char *file, struc
 
 const struct strmap *module_index_builtin(struct module_index *index)
 {
-	if (!index->builtin.count)
+	if (!index->has_read_builtin)
 		read_names(index, "modules.builtin", &index->builtin);
+	index->has_read_builtin = true;
 	return &index->builtin;
 }
 

@@ -16,7 +16,7 @@ struct module_index {
 	bool has_dependencies;	/* depmod has run, so a module that it lacks is not installed */
 	bool has_builtin_index; /* or else libkmod knows of no built-in module */
 	struct strmap builtin;	/* from the text file; see module_index_builtin() */
-	bool has_listed_others;
+	bool has_read_builtin, has_listed_others;
 	VECTOR(struct other_kernel) others;
 };
 

@@ -91,6 +91,25 @@ static void read_mounts(struct strv *lines)
 	strv_split(lines, text.text, "\n");
 }
 
+struct strmap mounts_read_table(void)
+{
+	CLEANUP(strv_clear) struct strv lines = {};
+	struct strmap table = {};
+
+	read_mounts(&lines);
+	FOREACH(line, lines)
+		strmap_set(&table, *line, NULL);
+	return table;
+}
+
+char *mounts_point_of(const char *line)
+{
+	CLEANUP(strv_clear) struct strv fields = {};
+
+	strv_split(&fields, line, " ");
+	return unescape(fields.count > FIELD_TARGET ? fields.items[FIELD_TARGET] : "/");
+}
+
 void mounts_list_9p(struct strv *devices)
 {
 	CLEANUP(strv_clear) struct strv lines = {};

@@ -4,12 +4,18 @@
  */
 #pragma once
 
+#include "base/strmap.h"
 #include "base/text.h"
 
 struct cover {
 	char *why_hidden; /* NULL if the path can be seen; the caller frees it */
 	bool can_vanish;  /* the host can delete what is mounted there, and no event would tell */
 };
+
+/* The lines of mountinfo, as keys. The kernel answers from memory, so this cannot block. */
+struct strmap mounts_read_table(void);
+/* The caller frees it. */
+char *mounts_point_of(const char *line);
 
 /* Adds, as "MAJOR:MINOR", the devices of 9p mounts. To statfs(), those pose as the server's disk.
  */

@@ -24,6 +24,7 @@ struct entries {
 struct watched_path {
 	char *pattern;
 	struct entries of_walk, of_age;
+	bool may_have_seen_a_mount; /* one that could be gone again before the table is next read */
 };
 
 struct use {
@@ -80,14 +81,18 @@ static void replace_entries(struct watcher *watcher, struct entries *slot, struc
 	*slot = fresh;
 }
 
+static bool is_named(const struct entry *entry, const char *name)
+{
+	return text_equal(entry->name, name) ||
+	       (is_glob(entry->name) && fnmatch(entry->name, name, 0) == 0);
+}
+
 static bool concerns(const struct entry *event, const struct entries *watched)
 {
 	FOREACH(entry, *watched) {
 		if (entry->descriptor != event->descriptor)
 			continue;
-		if (!*event->name || !*entry->name || text_equal(entry->name, event->name))
-			return true;
-		if (is_glob(entry->name) && fnmatch(entry->name, event->name, 0) == 0)
+		if (!*event->name || !*entry->name || is_named(entry, event->name))
 			return true;
 	}
 	return false;
@@ -181,6 +186,7 @@ static void received(struct probe *probe, const char *set, struct instance *inst
 	if (missed_an_event(watcher, &fresh, slot))
 		read_again(watcher, instance->name);
 	replace_entries(watcher, slot, fresh);
+	path->may_have_seen_a_mount |= mount_watch_is_behind(&watcher->mounts);
 	if (workers_are_idle(probe->prober->workers))
 		forget_recent(watcher);
 }
@@ -198,8 +204,36 @@ static void dropped(struct probe *probe, const char *set, const char *name)
 	VECTOR_REMOVE(watcher->paths, (size_t)(path - watcher->paths.items));
 }
 
+/* A mount can change a walk only if it is on the root, or on a name that the walk looked up. */
+static bool is_on_the_way(const struct watched_path *path, const char *root, const char *point)
+{
+	FOREACH(entry, path->of_walk)
+		if (is_named(entry, basename(point)))
+			return true;
+	FOREACH(entry, path->of_age)
+		if (is_named(entry, basename(point)))
+			return true;
+	return text_starts_with(root, point) || *root != '/';
+}
+
+static bool is_touched(struct watcher *watcher, const struct subject *subject,
+		       const struct strv *points)
+{
+	struct watched_path *path = VECTOR_FIND(watcher->paths, subject->name);
+
+	if (!path || subject->describe.job || subject->described->polled)
+		return true;
+	bool is_in_doubt = path->may_have_seen_a_mount;
+
+	path->may_have_seen_a_mount = false;
+	FOREACH(point, *points)
+		if (is_on_the_way(path, watcher->probe->prober->host_root, *point))
+			return true;
+	return is_in_doubt;
+}
+
 /* A mount can reveal or hide a path, and inotify does not tell. */
-static void on_mounts(void *data)
+static void on_mounts(void *data, const struct strv *points)
 {
 	struct watcher *watcher = data;
 	struct shelf *shelf = shelf_of(watcher);
@@ -207,6 +241,8 @@ static void on_mounts(void *data)
 	if (!shelf)
 		return;
 	FOREACH(subject, shelf->subjects) {
+		if (!is_touched(watcher, *subject, points))
+			continue;
 		/* What it hangs on may just have been unmounted, and would never answer. */
 		if ((*subject)->describe.late)
 			job_cancel(&(*subject)->describe.job);
