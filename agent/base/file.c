@@ -119,5 +119,11 @@ char *path_parent(const char *path)
 
 char *path_join(const char *directory, const char *name)
 {
-	return xasprintf("%s%s%s", directory, text_ends_with(directory, "/") ? "" : "/", name);
+	struct buffer path = {};
+
+	buffer_add(&path, directory, strlen(directory));
+	if (!text_ends_with(directory, "/"))
+		buffer_add(&path, "/", 1);
+	buffer_add(&path, name, strlen(name));
+	return buffer_take(&path);
 }

@@ -124,14 +124,27 @@ static bool needs_escape(uint32_t code, bool controls)
 	       code == 0xfffe || code == 0xffff;
 }
 
+static size_t count_printable_ascii(const char *text)
+{
+	size_t count = 0;
+
+	while (text[count] >= ' ' && text[count] <= '~')
+		count++;
+	return count;
+}
+
 char *text_escape(const char *text, bool controls)
 {
 	struct buffer out = {};
 
 	for (const char *end = text + strlen(text); text < end;) {
+		size_t plain = count_printable_ascii(text);
 		struct character next = decode(text, (size_t)(end - text));
 
-		if (next.length && !needs_escape(next.code, controls)) {
+		if (plain) {
+			buffer_add(&out, text, plain);
+			text += plain;
+		} else if (next.length && !needs_escape(next.code, controls)) {
 			buffer_add(&out, text, next.length);
 			text += next.length;
 		} else {

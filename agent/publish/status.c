@@ -9,7 +9,13 @@
 
 static char *tag_of(const char *name)
 {
-	return xasprintf("%04lx", crc32_z(0, (const Bytef *)name, strlen(name)) & 0xffff);
+	uLong sum = crc32_z(0, (const Bytef *)name, strlen(name));
+	char *tag = xcalloc(TAG_LENGTH + 1);
+
+	/* Each rule needs one before a label can go, and printf() would take ten times as long. */
+	for (int i = TAG_LENGTH; i-- > 0; sum >>= 4)
+		tag[i] = "0123456789abcdef"[sum & 0xf];
+	return tag;
 }
 
 void tags_add(struct tags *tags, const char *name)

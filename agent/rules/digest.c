@@ -1,76 +1,106 @@
 #include "rules/digest.h"
 
-#include <inttypes.h>
+/*
+ * FNV-1a. It only has to tell edits apart, and to stay the same from release to release. Parts
+ * whose order means nothing are added up.
+ */
+#define START 0xcbf29ce484222325
+#define PRIME 0x100000001b3
 
-/* FNV-1a. It only has to tell edits apart, and to stay the same from release to release. */
-PRINTF(1, 2)
-static uint64_t digest_of(const char *format, ...)
+static void add_number(uint64_t *digest, uint64_t number)
 {
-	uint64_t digest = 0xcbf29ce484222325;
-	va_list args;
-
-	va_start(args, format);
-	AUTO_FREE char *text = xvasprintf(format, args);
-	va_end(args);
-
-	for (const char *c = text; *c; c++)
-		digest = (digest ^ (unsigned char)*c) * 0x100000001b3;
-	return digest;
+	for (int shift = 0; shift < 64; shift += 8)
+		*digest = (*digest ^ (number >> shift & 0xff)) * PRIME;
 }
 
-/* Parts whose order means nothing are added up. */
+/* With its end, so that no two lists of texts run together in the same way. */
+static void add_text(uint64_t *digest, const char *text)
+{
+	for (const char *c = text_or(text, ""); *c; c++)
+		*digest = (*digest ^ (unsigned char)*c) * PRIME;
+	*digest *= PRIME;
+}
+
+static uint64_t pair_digest(const char *key, const char *value)
+{
+	uint64_t digest = START;
+
+	add_text(&digest, key);
+	add_text(&digest, value);
+	return digest;
+}
 
 static uint64_t expressions_digest(const struct expressions *expressions)
 {
 	uint64_t sum = 0;
 
 	FOREACH(expression, *expressions) {
-		AUTO_FREE char *values = strv_join(&expression->values, "\n");
+		uint64_t digest = pair_digest(expression->key, NULL);
 
-		sum += digest_of("%s\n%d %d\n%s", expression->key, expression->operation,
-				 expression->as_version, values);
+		add_number(&digest, expression->operation);
+		add_number(&digest, expression->as_version);
+		FOREACH(value, expression->values)
+			add_text(&digest, *value);
+		sum += digest;
 	}
 	return sum;
 }
 
 static uint64_t check_digest(const struct check *check)
 {
-	uint64_t sum = digest_of("%s", text_or(check->subject, ""));
+	uint64_t sum = pair_digest(check->subject, NULL);
 
-	FOREACH(term, check->terms)
-		sum += digest_of("%s\n%s\n%zu %zu %d %" PRIx64 " %" PRIx64, term->set,
-				 text_or(term->name, ""), term->min, term->max, term->all,
-				 expressions_digest(&term->selectors),
-				 expressions_digest(&term->tests));
+	FOREACH(term, check->terms) {
+		uint64_t digest = pair_digest(term->set, term->name);
+
+		add_number(&digest, term->min);
+		add_number(&digest, term->max);
+		add_number(&digest, term->all);
+		add_number(&digest, expressions_digest(&term->selectors));
+		add_number(&digest, expressions_digest(&term->tests));
+		sum += digest;
+	}
 	return sum;
 }
 
 uint64_t clause_digest(const struct clause *clause)
 {
-	uint64_t digest = 0;
+	uint64_t digest = START;
 
 	for (size_t i = 0; i < clause_size(clause); i++) {
 		unsigned branch;
-		const struct check *check = clause_check(clause, i, &branch);
 
-		digest = digest_of("%" PRIx64 " %u %" PRIx64, digest, branch, check_digest(check));
+		add_number(&digest, check_digest(clause_check(clause, i, &branch)));
+		add_number(&digest, branch);
 	}
 	return digest;
 }
 
+static uint64_t outputs_digest(const struct rule *rule)
+{
+	uint64_t sum = pair_digest(rule->labels_template.source, rule->vars_template.source);
+
+	FOREACH(yield, rule->yields) {
+		uint64_t digest = pair_digest(yield->key, yield->text);
+
+		add_number(&digest, yield->output);
+		add_number(&digest, yield->kind);
+		sum += digest;
+	}
+	FOREACH(var, rule->vars)
+		sum += pair_digest(var->key, var->value);
+	return sum;
+}
+
 uint64_t rule_digest(const struct rule *rule)
 {
-	uint64_t outputs = 0;
+	uint64_t digest = pair_digest(rule->name, NULL);
 
-	FOREACH(yield, rule->yields)
-		outputs += digest_of("%d %d %s\n%s", yield->output, yield->kind, yield->key,
-				     text_or(yield->text, ""));
-	if (rule_has_template(rule))
-		outputs += digest_of("%s\n\n%s", text_or(rule->labels_template.source, ""),
-				     text_or(rule->vars_template.source, ""));
-	FOREACH(var, rule->vars)
-		outputs += digest_of("%s\n%s", var->key, var->value);
-	return digest_of("%s\n%d %d %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64, rule->name,
-			 rule->required, rule->dry_run, expressions_digest(&rule->selector),
-			 clause_digest(&rule->when), clause_digest(&rule->checks), outputs);
+	add_number(&digest, rule->required);
+	add_number(&digest, rule->dry_run);
+	add_number(&digest, expressions_digest(&rule->selector));
+	add_number(&digest, clause_digest(&rule->when));
+	add_number(&digest, clause_digest(&rule->checks));
+	add_number(&digest, outputs_digest(rule));
+	return digest;
 }

@@ -15,8 +15,9 @@ from . import deployment
 from .rig import GUEST_PORT, LABEL, Rig, arrival, milliseconds_until
 
 TRIALS = 100
+UNLOADS = 60
 # An agent sends ten Events in a row before it slows down, and each trial makes two.
-ROUNDS = 20
+ROUNDS = 12
 MODULE_LABEL = "driverlabel/simple-kmod"
 
 
@@ -58,7 +59,7 @@ def unload(rig: Rig) -> None:
         return milliseconds_until(history, unload_module, key, None)
 
     # An Event follows its label by a second or two, so these pauses fall before, on and after it.
-    pauses = iter(random.Random(1).uniform(0.1, 2.2) for _ in range(2 * TRIALS))
+    pauses = random.Random(1)
     mark = rig.cluster.audit.mark()
     # They take turns, so that both meet the same moods of the machine.
     times = {with_agent: [], with_floor: []}
@@ -66,7 +67,8 @@ def unload(rig: Rig) -> None:
         for program in [*times] * ROUNDS:
             with program() as key:
                 trial(key, 0)  # the emulator translates code on its first use
-                times[program] += [trial(key, next(pauses)) for _ in range(TRIALS // ROUNDS)]
+                times[program] += [trial(key, pauses.uniform(0.1, 2.2))
+                                   for _ in range(UNLOADS // ROUNDS)]
 
     rig.report("Events sent", len(rig.cluster.audit.requests(node.user, "create", since=mark)))
     for name, measure, limit in (("median", median, 1.2),

@@ -61,7 +61,8 @@ class Release:
         return self._admin.get(f"/api/v1/namespaces/{NAMESPACE}/pods")["items"]
 
     def container(self) -> dict:
-        pod, = self.pods()
+        pod, = (each for each in self.pods() if each["spec"]["nodeName"] == self._machine.node.name
+                and each["metadata"]["labels"].get("app.kubernetes.io/component") == "agent")
         return pod["status"]["containerStatuses"][0]
 
     def wait_rolled_out(self) -> None:
