@@ -88,7 +88,8 @@ def image(rig: Rig) -> None:
 def start(rig: Rig) -> None:
     """`probe` with the built-in rules, beside a program that only loads libkmod and libudev."""
     probe = [BINARY, "probe", "--rules", rig.driver().parent / "ready"]
-    agent, floor = map(median, zip(*((seconds_of(probe), seconds_of([LOADER])) for _ in range(300))))
+    pairs = [(seconds_of(probe), seconds_of([LOADER])) for _ in range(300)]
+    agent, floor = map(median, zip(*pairs))
     rig.report("probe, median", 1000 * agent, "ms")
     rig.report("floor, median", 1000 * floor, "ms")
     rig.report("probe / floor", agent / floor, "x", 2.5)

@@ -120,8 +120,10 @@ def large(rig: Rig) -> None:
     for function in sorted((root / "sys/bus/pci/devices").iterdir())[8:]:
         (function / "vendor").write_text("0x8086\n")
         (function / "class").write_text("0x088000\n")
-        (function / "modalias").write_text("pci:v00008086d00000000sv00008086sd00000000bc08sc80i00\n")
-    summary = on_machine(root, "strace", "--follow-forks", "--summary-only", "--summary-columns=calls",
+        modalias = "pci:v00008086d00000000sv00008086sd00000000bc08sc80i00\n"
+        (function / "modalias").write_text(modalias)
+    summary = on_machine(root, "strace", "--follow-forks", "--summary-only",
+                         "--summary-columns=calls",
                          BINARY, "probe", "--rules=/dev/null").stderr
     rig.report("system calls", int(summary.split()[-2]), "", 13200)
 

@@ -56,7 +56,8 @@ def test_with_no_last_good_rules_the_labels_go_after_the_grace(
     wait_for(lambda: TAINT not in node.taints and condition(node) == "True")
 
 
-def test_last_good_rules_survive_a_restart_under_systemd(node, node_agent, drivers, write, follower):
+def test_last_good_rules_survive_a_restart_under_systemd(node, node_agent, drivers, write,
+                                                         follower):
     (state := node_agent.directory / "state").mkdir()
     node_agent.env["STATE_DIRECTORY"] = state
     write("gpu")
@@ -84,7 +85,8 @@ def test_a_key_shared_with_a_good_file_is_held_too(node, node_agent, drivers, wr
 
 
 @pytest.mark.parametrize("newcomer", ["a.yaml", "z.yaml"])
-def test_a_repeated_name_concerns_that_name_alone(node, node_agent, drivers, write, follower, newcomer):
+def test_a_repeated_name_concerns_that_name_alone(node, node_agent, drivers, write, follower,
+                                                  newcomer):
     write("x", "y")
     drivers.load("x", "y", "z")
     daemon = follower.start()
@@ -97,7 +99,8 @@ def test_a_repeated_name_concerns_that_name_alone(node, node_agent, drivers, wri
     wait_labels(node, ready("z"))
 
 
-def test_last_good_rules_survive_a_clash_with_a_newcomer(node, node_agent, drivers, write, follower):
+def test_last_good_rules_survive_a_clash_with_a_newcomer(node, node_agent, drivers, write,
+                                                         follower):
     write("x", "y")
     drivers.load("x", "y")
     daemon = follower.start("--grace=0")
@@ -113,7 +116,8 @@ def test_last_good_rules_survive_a_clash_with_a_newcomer(node, node_agent, drive
     wait_labels(node, ready("x"))
 
 
-def test_a_built_in_rule_does_not_undo_its_broken_replacement(node, node_agent, drivers, write, follower):
+def test_a_built_in_rule_does_not_undo_its_broken_replacement(node, node_agent, drivers, write,
+                                                              follower):
     write("zfs")
     drivers.load("zfs")
     daemon = follower.start("--no-builtin-rules=false")
@@ -139,8 +143,10 @@ def test_a_skip_keeps_its_hold(node, node_agent, follower):
 
 
 @pytest.mark.parametrize("flags, left", [([], set()),
-                                         (["--taint", "--taint-key=example.com/wait"], {"example.com/wait"})])
-def test_no_taint_is_stranded_when_the_flags_change(node, drivers, write, follower, may_taint, flags, left):
+                                         (["--taint", "--taint-key=example.com/wait"],
+                                          {"example.com/wait"})])
+def test_no_taint_is_stranded_when_the_flags_change(node, drivers, write, follower, may_taint,
+                                                    flags, left):
     others = set(node.taints)
     write(drivers.rule("gpu", required=True))
     follower.start("--taint").stop()
@@ -176,7 +182,8 @@ def test_rules_behind_a_swapped_link_are_reloaded(node, node_agent, drivers, fol
     wait_labels(node, ready("new"))
 
 
-def test_an_edit_is_adopted_while_another_file_never_rests(node, node_agent, drivers, write, follower):
+def test_an_edit_is_adopted_while_another_file_never_rests(node, node_agent, drivers, write,
+                                                           follower):
     write("a", "b")
     drivers.load("a", "b")
     follower.start()

@@ -8,7 +8,8 @@ from lab import AT_ONCE
 LABEL = "driverlabel/checked"
 
 
-def test_a_label_goes_when_its_file_grows_old_and_returns_with_a_touch(node, drivers, write, follower):
+def test_a_label_goes_when_its_file_grows_old_and_returns_with_a_touch(node, drivers, write,
+                                                                       follower):
     path = drivers.directory / "passed"
     write({"name": "checked", "paths": [{"path": str(path), "maxAge": "1h"}]})
     path.touch()

@@ -27,7 +27,8 @@ def shown(node) -> list:
     status = node.get()["status"]
     return [node.labels.get(f"{PREFIX}card"), node.annotations.get(f"{PREFIX}note"),
             node.taints.get("example.com/card", {}).get("value"),
-            *(status.get(part, {}).get("example.com/slots") for part in ("capacity", "allocatable"))]
+            *(status.get(part, {}).get("example.com/slots")
+              for part in ("capacity", "allocatable"))]
 
 
 @pytest.fixture
@@ -97,7 +98,8 @@ def test_the_last_rule_of_the_last_object_wins_whatever_its_file(node, node_agen
 
 def test_a_templates_labels_follow_the_facts_across_restarts(node, node_agent, release):
     node_agent.write_rules(feature_rule("vendor", {
-        "name": "each", "labelsTemplate": "{{ range .system.osrelease }}has-{{ .Name }}=y\n{{ end }}",
+        "name": "each",
+        "labelsTemplate": "{{ range .system.osrelease }}has-{{ .Name }}=y\n{{ end }}",
         "matchFeatures": [{"feature": "system.osrelease", "matchName": {"op": "Exists"}}]}))
     node_agent.run("sync")
     assert node.labels == {f"{PREFIX}has-ID": "y", f"{PREFIX}has-SLOTS": "y"}
@@ -123,7 +125,8 @@ def test_a_key_that_a_skipped_rule_might_give_is_not_removed(node, node_agent, r
 
 def test_a_bad_rule_is_passed_over_and_fails_only_a_strict_check(node, node_agent, release):
     bad = {"name": "bad", "labels": {"bad": "true"}, "matchFeatures": [
-        {"feature": "kernel.version", "matchExpressions": {"major": {"op": "Exists", "value": ["1"]}}}]}
+        {"feature": "kernel.version",
+         "matchExpressions": {"major": {"op": "Exists", "value": ["1"]}}}]}
     node_agent.write_rules(feature_rule("vendor", bad, VENDOR))
     node_agent.run("sync")
     assert node.labels == {f"{PREFIX}card": "true"}

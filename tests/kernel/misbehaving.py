@@ -25,7 +25,8 @@ def dead_mount(guest: Guest, path: str) -> Iterator[None]:
     """A FUSE mount whose server never answers."""
     guest.run(f"modprobe fuse; mkdir -p {path}")
     server = guest.spawn(
-        f"exec 3<>/dev/fuse; mount -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 dead {path}\n"
+        "exec 3<>/dev/fuse\n"
+        f"mount -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 dead {path}\n"
         "exec sleep 3600")
     try:
         guest.run(f"until grep -q '^dead {path} ' /proc/mounts; do sleep 0.05; done")

@@ -33,7 +33,8 @@ def card(guest, guest_agent):
     return plugged
 
 
-def test_a_hung_attribute_is_unknown_and_then_loses_its_label(guest, guest_agent, node, follow, card):
+def test_a_hung_attribute_is_unknown_and_then_loses_its_label(guest, guest_agent, node, follow,
+                                                              card):
     daemon = follow(f"rules: [{{name: up, devices: {BOUND}, attributes: {{state: up}}}}}},\n"
                     f"        {{name: bound, devices: {BOUND}}}}}]",
                     "--grace=2s", "--resync=1s")

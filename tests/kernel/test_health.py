@@ -10,7 +10,9 @@ import pytest
 from lab import AT_ONCE, wait_for
 
 LABEL = "driverlabel/card"
-RULES = "rules: [{name: card, devices: {subsystem: pci, vendor: 8086, device: 10d3, healthy: true}}]"
+RULES = """
+rules: [{name: card, devices: {subsystem: pci, vendor: 8086, device: 10d3, healthy: true}}]
+"""
 NON_FATAL = 1 << 15  # a completer abort
 FATAL = 1 << 18  # a malformed packet
 
@@ -26,7 +28,8 @@ def card(guest, guest_agent):
 def write_bytes(guest, data: bytes, path: str, offset: int = 0) -> None:
     escaped = "".join(f"\\{byte:03o}" for byte in data)
     guest.run(f"printf '{escaped}' >/tmp/bytes\n"
-              f"dd if=/tmp/bytes of={path} bs={1 if offset else len(data)} seek={offset} conv=notrunc")
+              f"dd if=/tmp/bytes of={path} bs={1 if offset else len(data)} seek={offset} "
+              "conv=notrunc")
 
 
 def bus_of(device) -> int:
@@ -52,7 +55,8 @@ def inject_error(guest, device, status: int) -> None:
     wait_for(lambda: "recovery failed" in guest.run("dmesg"), lambda: guest.run("dmesg"))
 
 
-def test_a_device_that_falls_off_the_bus_loses_its_label_until_it_returns(guest, node, follow, card):
+def test_a_device_that_falls_off_the_bus_loses_its_label_until_it_returns(guest, node, follow,
+                                                                          card):
     daemon = follow(RULES)
     assert LABEL in node.labels
     with off_the_bus(guest, card):

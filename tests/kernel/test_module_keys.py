@@ -21,7 +21,8 @@ def test_out_of_tree_and_matches_disk_describe_what_runs(guest, guest_agent, pro
     assert states(probe("vendor", "in-tree", "current", "no-version")) == {
         "vendor": "ready", "in-tree": "ready", "current": "ready", "no-version": "unknown"}
 
-    guest.run(f"rmmod simple-kmod; sed s/1[.]2[.]3/1.0.0/g {MODULE} >/tmp/old.ko; insmod /tmp/old.ko")
+    guest.run(f"sed s/1[.]2[.]3/1.0.0/g {MODULE} >/tmp/old.ko")
+    guest.run("rmmod simple-kmod; insmod /tmp/old.ko")
     current = probe("current")["current"]
     assert current["state"] == "not-ready" and "1.2.3" in current["cause"]
 

@@ -141,7 +141,8 @@ def test_a_built_in_module_is_ready(guest, guest_agent, probe, modules_directory
 
 def test_probe_wait_returns_when_the_module_arrives(guest, guest_agent):
     waiting = guest_agent.start("--wait=10m", "simple-kmod", command="probe")
-    waiting.wait_log("^waiting for rule simple-kmod: module simple_kmod is installed but not loaded$")
+    waiting.wait_log("^waiting for rule simple-kmod: "
+                     "module simple_kmod is installed but not loaded$")
     guest.run("modprobe simple-kmod")
     assert waiting.wait() == 0
     assert "simple-kmod: ready" in waiting.log

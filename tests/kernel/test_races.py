@@ -102,7 +102,8 @@ def operations(cards: list, pid: int, pick: random.Random) -> list[str]:
         f"kill -STOP {pid}", f"kill -CONT {pid}", f"kill -CONT {pid}"]
 
 
-def test_after_each_burst_of_a_storm_the_node_equals_a_fresh_probe(guest, guest_agent, node, follow):
+def test_after_each_burst_of_a_storm_the_node_equals_a_fresh_probe(guest, guest_agent, node,
+                                                                   follow):
     seed, wanted = int(os.getenv("STORM_SEED", 1)), int(os.getenv("STORM_OPERATIONS", 150))
     pick = random.Random(seed)
     cards = [guest.plug_pci(), guest.plug_pci()]
@@ -120,7 +121,8 @@ def test_after_each_burst_of_a_storm_the_node_equals_a_fresh_probe(guest, guest_
                 fresh = guest_agent.run("probe", "--no-builtin-rules", "-o", "labels").stdout
                 labels = dict(line.split("=") for line in fresh.split())
                 wait_for(lambda: node.labels == labels,
-                         lambda: f"{labels}, not {node.labels}, with seed {seed} after {burst}", LIMIT)
+                         lambda: f"{labels}, not {node.labels}, with seed {seed} after {burst}",
+                         LIMIT)
                 slowest = max(slowest, history.seen[-1][0] - ended)
                 done += len(burst)
                 outcomes.add(fresh)

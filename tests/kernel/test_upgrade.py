@@ -31,14 +31,16 @@ def test_its_recording_and_rules_give_the_same_labels(agent):
     assert result.stdout == (STORED / "labels.txt").read_text()
 
 
-def test_the_upgrade_moves_no_label_and_leaves_a_rollback_possible(guest, guest_agent, cluster, node):
+def test_the_upgrade_moves_no_label_and_leaves_a_rollback_possible(guest, guest_agent, cluster,
+                                                                   node):
     stored = json.loads((STORED / "node.json").read_text())
     furnish(guest, guest_agent, cluster, node)
     node.patch({part: stored[part] for part in ("metadata", "spec")})
     node.patch_status(stored["status"])
     with node.record() as history:
         daemon = guest_agent.start("--taint", "--staged-rules", "--listen=127.0.0.1:9847")
-        wait_for(lambda: guest.succeeds("wget -qO- http://127.0.0.1:9847/readyz"), lambda: daemon.log)
+        wait_for(lambda: guest.succeeds("wget -qO- http://127.0.0.1:9847/readyz"),
+                 lambda: daemon.log)
         assert history.labels() == [stored["metadata"]["labels"]]
         assert history.changes(lambda state: state["spec"]) == [stored["spec"]]
     assert node.annotations[OWNED] == stored["metadata"]["annotations"][OWNED]

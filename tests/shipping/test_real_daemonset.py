@@ -207,10 +207,12 @@ def test_a_misspelt_rule_stops_the_rollout_until_the_loss_is_accepted(installed,
     assert "driverlabel/built-in" in machine.node.labels
 
 
-def test_a_chart_brings_its_driver_and_its_rule_and_takes_both_away(installed, machine, full_cluster):
+def test_a_chart_brings_its_driver_and_its_rule_and_takes_both_away(installed, machine,
+                                                                    full_cluster):
     admin, label = full_cluster.admin, "driverlabel/example-driver"
     pod = admin.path_of(admin.create({
-        "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "needs-driver", "namespace": "default"},
+        "apiVersion": "v1", "kind": "Pod",
+        "metadata": {"name": "needs-driver", "namespace": "default"},
         "spec": {"nodeSelector": {label: "Ready"}, "terminationGracePeriodSeconds": 0,
                  "hostNetwork": True, "automountServiceAccountToken": False,
                  "containers": [{"name": "work", "image": SLEEP_IMAGE}]}}))
