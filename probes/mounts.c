@@ -29,9 +29,12 @@ static char *unescape(const char *field)
 	for (const char *c = field; *c; c++) {
 		bool is_escape = *c == '\\' && strspn(c + 1, "01234567") >= 3;
 
-		*out++ = is_escape ? (char)((c[1] - '0') << 6 | (c[2] - '0') << 3 | (c[3] - '0'))
-				   : *c;
-		c += is_escape ? 3 : 0;
+		if (is_escape) {
+			*out++ = (char)((c[1] - '0') << 6 | (c[2] - '0') << 3 | (c[3] - '0'));
+			c += 3;
+		} else {
+			*out++ = *c;
+		}
 	}
 	*out = '\0';
 	return text;

@@ -40,7 +40,7 @@ struct job_spec {
 /* Starts the first helper. The earlier, the less memory that one keeps alive. */
 struct workers *workers_new(struct event_base *loop);
 /* Drops every job without a callback. It does not wait for a helper that is stuck. */
-void workers_freep(struct workers **workers);
+void workers_freep(struct workers **slot);
 
 /* Takes the request's bytes. The job is valid until its `done` is called or it is cancelled. */
 struct job *workers_submit(struct workers *workers, const struct job_spec *spec,
@@ -50,7 +50,7 @@ struct job *workers_submit(struct workers *workers, const struct job_spec *spec,
  * Ends the job, if there is one, without a callback, and empties the slot. A helper that no signal
  * can end still counts against the lane, so do not cancel a late job merely to try it again.
  */
-void job_cancel(struct job **job);
+void job_cancel(struct job **slot);
 
 /* Whether any job is neither done nor late. */
 bool workers_busy(const struct workers *workers);

@@ -117,7 +117,7 @@ static enum truth hold_at(const struct glob_tests *tests, const struct position 
 			if (share_directory(test, other, depth))
 				*VECTOR_PUSH(group) = *other;
 
-		bool leads_group = group.items[0].expression == test->expression;
+		bool leads_group = group.count && group.items[0].expression == test->expression;
 
 		if (leads_group)
 			all = truth_and(all, hold_below(&group, here, depth));

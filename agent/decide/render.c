@@ -229,12 +229,17 @@ static void assign(struct rendering *rendering, const char *name, const struct d
 		variable->value = value;
 }
 
+/* For the kinds of piece that have just one child. */
+static const struct datum *evaluate_child(struct rendering *rendering, const struct piece *piece,
+					  const struct datum *dot)
+{
+	return evaluate(rendering, piece->children.items[0], dot);
+}
+
 /* A statement has no value of interest. */
 static const struct datum *evaluate(struct rendering *rendering, const struct piece *piece,
 				    const struct datum *dot)
 {
-	const struct piece *child = piece->children.count ? piece->children.items[0] : NULL;
-
 	if (!render_spend(rendering, 1))
 		return &nothing;
 
@@ -247,13 +252,13 @@ static const struct datum *evaluate(struct rendering *rendering, const struct pi
 		print(rendering, &(struct datum){ DATUM_TEXT, piece->text });
 		break;
 	case PIECE_PRINT:
-		print(rendering, evaluate(rendering, child, dot));
+		print(rendering, evaluate_child(rendering, piece, dot));
 		break;
 	case PIECE_DECLARE:
-		declare(rendering, piece->text, evaluate(rendering, child, dot));
+		declare(rendering, piece->text, evaluate_child(rendering, piece, dot));
 		break;
 	case PIECE_ASSIGN:
-		assign(rendering, piece->text, evaluate(rendering, child, dot));
+		assign(rendering, piece->text, evaluate_child(rendering, piece, dot));
 		break;
 	case PIECE_IF:
 	case PIECE_WITH:
@@ -273,7 +278,7 @@ static const struct datum *evaluate(struct rendering *rendering, const struct pi
 		return datum_new(rendering->arena,
 				 (struct datum){ DATUM_TRUTH, .number = piece->number });
 	case PIECE_FIELD:
-		return get_field(rendering, evaluate(rendering, child, dot), piece->text);
+		return get_field(rendering, evaluate_child(rendering, piece, dot), piece->text);
 	case PIECE_CALL:
 		return call_function(rendering, piece, dot);
 	}

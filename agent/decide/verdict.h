@@ -27,8 +27,8 @@ struct verdict {
 	struct strv notes; /* why an output is left out */
 };
 
-/* `has_applied` says that the rule's `when` has already held. The scope's polls are not used. */
-struct verdict rule_evaluate(const struct rule *rule, const struct scope *scope, bool has_applied);
+/* `has_applied` says that the rule's `when` has already held. The given polls are not used. */
+struct verdict rule_evaluate(const struct rule *rule, const struct scope *given, bool has_applied);
 
 /* The copy has no polls, which borrow from the rule, and so it can outlive the rule. */
 struct verdict verdict_copy(const struct verdict *verdict);

@@ -173,7 +173,7 @@ static void yield_attribute(const struct yielding *work, const struct yield *yie
 		doubt(work->verdict, yield);
 	if (reason)
 		strv_take(&work->verdict->notes, xasprintf("no %s, since %s", yield->key, reason));
-	else
+	else if (ballot.values.count)
 		set_output(work->verdict, yield, ballot.values.items[0].key);
 	strmap_clear(&ballot.values);
 }
