@@ -91,9 +91,9 @@ static void receive_no_answer(struct builder *builder, const struct rule_listing
 	bool has_failed = listing->state == LISTING_FAILED;
 	AUTO_FREE char *error =
 		xasprintf("%s: %s", source, has_failed ? listing->error : "not listed yet");
+	enum damage damage = has_failed ? DAMAGE_UNREADABLE : DAMAGE_NOT_LISTED;
 
-	add_broken(builder, source, has_failed ? DAMAGE_UNREADABLE : DAMAGE_NOT_LISTED, error,
-		   listing->is_secondary);
+	add_broken(builder, source, damage, error, listing->is_secondary)->is_whole_source = true;
 	if (has_failed)
 		strv_add(&builder->catalogue->errors, error);
 }
@@ -381,7 +381,7 @@ bool catalogue_is_waiting(const struct catalogue *catalogue)
 bool catalogue_is_complete(const struct catalogue *catalogue)
 {
 	FOREACH(broken, catalogue->ruleset.broken)
-		if (!broken->is_secondary)
+		if (!broken->is_secondary || broken->is_whole_source)
 			return false;
 	return !catalogue_is_waiting(catalogue);
 }

@@ -44,7 +44,7 @@ struct catalogue *catalogue_load(const struct rule_sources *sources,
 
 /* Whether some source has not answered yet. */
 bool catalogue_is_waiting(const struct catalogue *catalogue);
-/* False while a source has not answered, or rules from one that is not secondary are missing. */
+/* False while a source cannot be listed, or rules from one that is not secondary are missing. */
 bool catalogue_is_complete(const struct catalogue *catalogue);
 void catalogue_log_problems(const struct catalogue *catalogue);
 void catalogue_freep(struct catalogue **slot);

@@ -21,6 +21,7 @@ struct broken_file {
 	char *error; /* the first */
 	usec_t since;
 	bool is_secondary; /* see struct rule_listing */
+	bool is_whole_source;
 
 	/* What can still be made out of the rules that are missing. */
 	struct strv names;
