@@ -1,4 +1,4 @@
-/* Facts as JSON, for `facts` and `probe --facts`. docs/recordings.md describes the format. */
+/* Facts as JSON, for `facts` and `probe --facts`. docs/trying-rules.md describes the format. */
 #pragma once
 
 #include "base/file.h"

@@ -15,7 +15,17 @@ nodes, and labels this machine's Node with the rules that are ready. The rules
 are described in *driverlabel-rules*(5).
 
 It changes only the keys that its rules can publish, and those that it has
-listed in the Node's annotation _driverlabel/owned-labels_.
+listed in the Node's annotations _driverlabel/owned-labels_ and
+_driverlabel/state_.
+
+# EXAMPLES
+
+```
+driverlabel probe                # which rules are ready here, and why not
+driverlabel probe nvidia-gpu     # every check of one rule
+driverlabel sync --dry-run       # what would change on this Node
+driverlabel status nvidia-gpu    # the Nodes on which a rule is not ready
+```
 
 # COMMANDS
 
@@ -24,7 +34,8 @@ listed in the Node's annotation _driverlabel/owned-labels_.
 	what it expected and what it found, and exit 1 unless all are ready.
 
 *facts*
-	Print what the probes see, as JSON, for *probe --facts*.
+	Print a recording of this machine, as JSON, for *probe --facts* and
+	*check --facts*.
 
 *sync*
 	Make the Node match, once.
@@ -34,8 +45,8 @@ listed in the Node's annotation _driverlabel/owned-labels_.
 	Rules are reloaded when their files change, and on SIGHUP.
 
 *prune*
-	Remove the labels, the annotation, the condition and the taint. The
-	labels of skipped rules stay. Stop the daemon first.
+	Remove all that the agent has put on the Node. The labels of skipped rules
+	stay. Stop the daemon first.
 
 *check* [_PATH_...]
 	Validate rule files; by default, those of *--rules*. It ends with how many
@@ -65,7 +76,8 @@ with *=false*.
 *--host-root* _DIR_
 	Where a container sees the host's files. It applies to the paths in
 	rules, /lib/modules, modprobe.d, /boot and os-release, and not to /sys or
-	/proc. It needs Linux 5.6.
+	/proc. A symbolic link cannot lead out of it, and a path that is not
+	mounted there is unknown.
 
 *--kubeconfig* _FILE_
 	The default is the first of: the list in KUBECONFIG, the pod's service
@@ -84,6 +96,19 @@ with *=false*.
 
 *-h*, *--help*, *--version*
 	Print help or the version, and exit.
+
+## For probe, facts, sync and run
+
+*--rules-namespace* _NAMESPACE_
+	Also read the ConfigMaps in this namespace that have the label
+	_driverlabel/rules=true_. Each of their keys is a rule file. *run* watches
+	them.
+
+## For facts
+
+*--all*
+	Also record what a rule that is written later may need: the kernel's facts,
+	every subsystem, and the attributes that are safe to read.
 
 ## For probe
 
@@ -183,8 +208,17 @@ with *=false*.
 	Write the labels to a file for Node Feature Discovery, and contact no
 	cluster.
 
+*--staged-rules*
+	Answer /readyz with a failure while a rule that has changed since the last
+	agent ran costs the Node a label, or taints it. This stops a rollout.
+
+*--accept-loss* _RULES_
+	Let these changed rules pass, separated by commas. _RULE@DIGEST_, as the
+	agent logs it, accepts one version of a rule, and _RULE_ accepts any.
+
 *--heartbeat* _DURATION_
-	Refresh the DriversReady condition this often. The default is never.
+	Refresh the DriversReady condition this often, even if no rule is required.
+	The default is never.
 
 *--resync* _DURATION_
 	Scan everything this often, in case an event was never sent. The Node
@@ -192,8 +226,8 @@ with *=false*.
 	The default is 10m; 0 is never.
 
 *--grace* _DURATION_
-	Keep a rule's labels this long while its facts cannot be read. The
-	default is 2m.
+	Keep a rule's labels this long while its facts cannot be read, or while its
+	file is broken and has no last good version. The default is 2m.
 
 *--hold-down* _DURATION_
 	A driver that leaves more than three times in quick succession gets its
@@ -241,6 +275,9 @@ with *=false*.
 
 /etc/driverlabel/driverlabel.env
 	Variables for driverlabel.service.
+
+/var/lib/driverlabel
+	Where that service keeps its last good rules.
 
 # SEE ALSO
 

@@ -139,7 +139,9 @@ def sample_metadata(rig: Rig) -> dict:
     agent.write_rules(json.dumps({"rules": [
         {"name": f"driver-{number}", "paths": ["/dev/null" if number < 10 else "/dev/absent"]}
         for number in range(12)]}))
-    agent.run("sync")
+    daemon = rig.deploy(agent)
+    wait_for(lambda: "driver-11" in node.annotations.get("driverlabel/status", ""))
+    daemon.stop()
     metadata = node.get()["metadata"]
     node.delete()
     return metadata
