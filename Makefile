@@ -20,7 +20,7 @@ FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS))$(filter -O0,
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
 ALL_CPPFLAGS = -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -DSYSCONFDIR='"$(SYSCONFDIR)"' \
 	-Iagent -I. -I$(BUILD) $(LIBRARY_CFLAGS) $(FORTIFY) $(CPPFLAGS)
-ALL_CFLAGS = -std=gnu11 $(WARNINGS) -fPIE -fstack-protector-strong -fstack-clash-protection $(CFLAGS)
+ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) -fPIE -fstack-protector-strong -fstack-clash-protection $(CFLAGS)
 ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS)
 ALL_LDLIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -ldl $(LDLIBS)
 
