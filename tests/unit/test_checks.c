@@ -130,7 +130,7 @@ TEST(devices_match_by_every_field_and_are_counted)
 		{ "pci, class: '0302'", COUNT(2) },
 		{ "pci, driver: nv*, min: 2", COUNT(2) },
 		{ "pci, driver: vfio_pci, sriov: vf", COUNT(1) },
-		{ "pci, sriov: none, name: gpu?", COUNT(1) },
+		{ "pci, sriov: none, name: 'gpu?'", COUNT(1) },
 		{ "pci, driver: nvidia, attributes: {numa_node: 0}", COUNT(1) },
 		{ "usb, vendor: 403, class: ff, driver: ftdi_sio, devtype: usb_*", COUNT(1) },
 		{ "infiniband, attributes: {ports/*/state: '*ACTIVE'}", COUNT(1) },
