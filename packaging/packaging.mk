@@ -37,10 +37,13 @@ packaging/image/make-rootfs $(1) $(call build_for,$(1))/driverlabel $(PACKAGE_WO
 
 endef
 
-.PHONY: image deb rpm manifests
+.PHONY: image image-tools deb rpm manifests
 
-image: ## Write an OCI image archive to dist/; ARCHITECTURES='amd64 arm64' puts both in it
+# Apart from the image's recipe, because make needs dpkg-architecture just to expand that.
+image-tools:
 	@tests/install-deps build image $(filter-out $(NATIVE),$(ARCHITECTURES))
+
+image: image-tools ## Write an OCI image to dist/; ARCHITECTURES='amd64 arm64' puts both in it
 	$(package_start)
 	$(foreach each,$(ARCHITECTURES),$(call image_root,$(each)))
 	packaging/image/write-archive packaging/image/config.json $(IMAGE) $(DIST)/$(PACKAGE).oci.tar \
