@@ -36,7 +36,7 @@ static bool is_in_sync(const struct daemon *daemon)
 {
 	bool is_written = daemon->nfd_file.in_sync || link_is_in_sync(&daemon->link);
 
-	return is_written && observer_has_judged(&daemon->observer);
+	return is_written && damper_has_judged(&daemon->observer.damper);
 }
 
 static char *describe_destination(const struct daemon *daemon)

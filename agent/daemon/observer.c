@@ -71,16 +71,6 @@ bool observer_has_looked(const struct observer *observer)
 	return !observer->first_look_ends;
 }
 
-bool observer_has_judged(const struct observer *observer)
-{
-	const struct damper *damper = &observer->damper;
-
-	for (size_t i = 0; damper->pending && i < damper->ruleset->rules.count; i++)
-		if (!damper->standings[i].is_judged)
-			return false;
-	return true;
-}
-
 static void update(struct observer *observer)
 {
 	timer_set(observer->evaluate, NEVER);

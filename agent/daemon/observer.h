@@ -44,8 +44,6 @@ void observer_finish(struct observer *observer);
 
 /* Whether the first reads are over, or have taken so long that the rest should not wait. */
 bool observer_has_looked(const struct observer *observer);
-/* Whether every rule has had a verdict. */
-bool observer_has_judged(const struct observer *observer);
 
 /* Adds the latches that the Node remembered, and evaluates at once, with no call to on_change. */
 void observer_recall(struct observer *observer, const struct strmap *latches);

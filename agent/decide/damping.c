@@ -79,6 +79,14 @@ void damper_outdate_all(struct damper *damper)
 		damper->is_outdated[i] = true;
 }
 
+bool damper_has_judged(const struct damper *damper)
+{
+	for (size_t i = 0; damper->pending && i < damper->ruleset->rules.count; i++)
+		if (!damper->standings[i].is_judged)
+			return false;
+	return true;
+}
+
 static void time_spell(usec_t *since, bool is_on, usec_t now)
 {
 	if (!is_on)

@@ -52,6 +52,9 @@ void damper_evaluate(struct damper *damper, usec_t now);
 /* Has the next evaluation take in every rule. */
 void damper_outdate_all(struct damper *damper);
 
+/* Whether no rule is waiting for its first verdict. */
+bool damper_has_judged(const struct damper *damper);
+
 /* Turns verdicts into stances. Returns when time alone will next change one, or NEVER. */
 usec_t damper_advance(struct damper *damper, usec_t now);
 

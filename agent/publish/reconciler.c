@@ -64,6 +64,9 @@ static struct changes take_stock(struct reconciler *reconciler, struct plan *pla
 /* A note that is refused, or has to wait for its turn, does not keep the Node out of sync. */
 static bool prepare_notes(struct reconciler *reconciler, struct plan *plan, struct patch *patch)
 {
+	/* They would call a new rule unknown, and be out of date a moment later. */
+	if (!damper_has_judged(plan->goal->damper))
+		return false;
 	if (!plan_notes(plan, patch))
 		return false;
 	FOREACH_NOTE(note)

@@ -11,6 +11,7 @@ struct rig {
 	struct bench bench;
 	struct reconciler reconciler;
 	struct goal_settings settings;
+	const char *status;
 	usec_t wake;
 };
 
@@ -32,6 +33,9 @@ static char *next(struct rig *rig)
 {
 	CLEANUP(goal_clear)
 	struct goal goal = goal_build(&rig->bench.damper, rig->reconciler.node, &rig->settings);
+
+	goal.status = xstrdup(rig->status);
+
 	enum step step = reconciler_next(&rig->reconciler, &goal, rig->bench.now, &rig->wake);
 	struct buffer out = {};
 
@@ -100,6 +104,19 @@ TEST(changes_share_a_write_and_only_one_is_in_flight)
 	delete_label(&rig, "driverlabel/c", -1);
 	expect_text(next(&rig), "wait", "after a late watch event");
 	assert_true(reconciler_in_sync(&rig.reconciler) && rig.wake == NEVER);
+}
+
+TEST(a_status_waits_for_the_first_verdict_of_every_rule)
+{
+	CLEANUP(rig_clear) struct rig rig;
+
+	rig_start(&rig, RULES, NULL);
+	rig.bench.facts.live = true;
+	damper_evaluate(&rig.bench.damper, rig.bench.now);
+	rig.status = "every rule is unknown";
+	expect_text(next(&rig), "wait", "while the first reads are under way");
+	bench_step(&rig.bench, 1, "modules: {}");
+	expect_text(next(&rig), "notes", "when they have ended");
 }
 
 TEST(a_refused_batch_is_split_until_one_change_is_to_blame)
