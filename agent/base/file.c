@@ -110,6 +110,19 @@ int directory_list(int at, const char *path, struct strv *names)
 	return 0;
 }
 
+struct descriptors descriptors_list(void)
+{
+	CLEANUP(strv_clear) struct strv names = {};
+	struct descriptors found = {};
+	long long fd;
+
+	directory_list(AT_FDCWD, "/proc/self/fd", &names);
+	FOREACH(name, names)
+		if (text_to_integer(*name, &fd) && fd > STDERR_FILENO)
+			*VECTOR_PUSH(found) = (int)fd;
+	return found;
+}
+
 char *path_parent(const char *path)
 {
 	AUTO_FREE char *copy = xstrdup(path);

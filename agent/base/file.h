@@ -21,5 +21,13 @@ void file_remove_temporaries(const char *path);
 /* The names in a directory, sorted, without "." and "..". */
 int directory_list(int at, const char *path, struct strv *names);
 
+struct descriptors {
+	int *items;
+	size_t count;
+};
+
+/* This process's, above standard error. One of them was open only to make the list. */
+struct descriptors descriptors_list(void);
+
 char *path_parent(const char *path);
 char *path_join(const char *directory, const char *name);

@@ -105,8 +105,7 @@ static void run_batch(int socket, int lent)
 /* A stuck helper can outlive the agent. It must not keep a port, or a user's pipe, open. */
 static void close_inherited(int socket)
 {
-	CLEANUP(strv_clear) struct strv names = {};
-	long long fd;
+	struct descriptors others = descriptors_list();
 
 	for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; standard++) {
 		if (standard == socket)
@@ -114,10 +113,10 @@ static void close_inherited(int socket)
 		close(standard);
 		open("/dev/null", O_RDWR);
 	}
-	directory_list(AT_FDCWD, "/proc/self/fd", &names);
-	FOREACH(name, names)
-		if (text_to_integer(*name, &fd) && fd > STDERR_FILENO && fd != socket)
-			close((int)fd);
+	FOREACH(fd, others)
+		if (*fd != socket)
+			close(*fd);
+	free(others.items);
 }
 
 static _Noreturn void serve(int socket, struct shared_page *shared)

@@ -67,6 +67,16 @@ static void build_environment(const struct credentials *credentials, struct strv
 	strv_take(environment, NULL);
 }
 
+/* libcurl does not mark the sockets that it keeps for itself close-on-exec. */
+static void withhold_descriptors(posix_spawn_file_actions_t *files)
+{
+	struct descriptors ours = descriptors_list();
+
+	FOREACH(fd, ours)
+		posix_spawn_file_actions_addclose(files, *fd);
+	free(ours.items);
+}
+
 /* Returns a positive errno, as posix_spawn() does. */
 static int spawn(struct plugin_run *run, const struct credentials *credentials)
 {
@@ -91,10 +101,7 @@ static int spawn(struct plugin_run *run, const struct credentials *credentials)
 	posix_spawn_file_actions_adddup2(&files, ends[1], STDOUT_FILENO);
 	/* What a plugin complains about can include its secrets. */
 	posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-#if __GLIBC_PREREQ(2, 34)
-	/* libcurl does not mark the sockets that it keeps for itself close-on-exec. */
-	posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-#endif
+	withhold_descriptors(&files);
 	sigfillset(&all);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigdefault(&attributes, &all);

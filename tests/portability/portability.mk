@@ -41,5 +41,5 @@ portability-old-kubernetes:
 	@tests/install-deps build unit node package image oldest
 	@$(PARALLEL) --silent all
 	KUBEBUILDER_ASSETS=$(CACHE)/oldest DRIVERLABEL_BINARY=$(BUILD)/driverlabel \
-		$(PYTEST) -m 'not mutating_policy' tests/e2e $(wildcard $(addprefix tests/shipping/, \
-		test_admission.py test_chart*.py test_install.py test_real_daemonset.py))
+		$(PYTEST) -m 'not mutating_policy' tests/e2e $(addprefix tests/shipping/, \
+		test_admission.py test_chart.py test_fleet_chart.py test_install.py test_real_daemonset.py)
