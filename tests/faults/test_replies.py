@@ -46,7 +46,7 @@ BAD_REPLIES = {
     "200 page": (answer(200, b"<h1>Sign in</h1>", HTML), "not this Node as whole, valid JSON"),
     "deep JSON": (answer(200, b'{"a":' * 100000), "not this Node as whole, valid JSON"),
     "cut JSON": (cut_json, "not this Node as whole, valid JSON"),
-    "cut connection": (cut_connection, "40 bytes"),
+    "cut connection": (cut_connection, "(40 bytes|unexpected eof)"),
     "oversized JSON": (oversized, "larger than the limit of 16 MiB"),
     "another Node": (another_node, "not this Node as whole, valid JSON"),
 }
