@@ -12,7 +12,7 @@
 /* A virtual function, for one, gets its physfn link only after its `add`. */
 #define AFTER_AN_EVENT SEC
 /* For a kernel that shows no file under the device's lock, so that a probe cannot be waited for. */
-#define LONGEST_PROBE (40 * SEC)
+#define LONGEST_PROBE (2 * MINUTE)
 
 static void start(struct probe *probe)
 {
@@ -44,6 +44,22 @@ static void take_binding(struct subject *device, const char *driver, bool is_int
 	subject_replace(device, edited);
 }
 
+/*
+ * Once an event has shown a device with no driver, only `bind` gives it one: a link that a read
+ * finds before that belongs to a probe that may yet fail. A USB device's drivers are those of its
+ * interfaces, so one event says too little about them.
+ */
+static void await_bind(struct subject *device, const char *set, const struct uevent *event)
+{
+	bool is_unbound = text_equal(event->action, "unbind") ||
+			  (text_equal(event->action, "add") && !event->driver);
+
+	if (text_equal(event->action, "bind"))
+		device->awaits_event_until = 0;
+	else if (is_unbound && !text_equal(device_set_subsystem(set), "usb"))
+		device->awaits_event_until = clock_now() + LONGEST_PROBE;
+}
+
 static void notice_change(struct probe *probe, struct shelf *shelf, const struct uevent *event)
 {
 	bool is_interface =
@@ -65,6 +81,7 @@ static void notice_change(struct probe *probe, struct shelf *shelf, const struct
 
 	if (!device)
 		return;
+	await_bind(device, shelf->set, event);
 	if (is_unbind || text_equal(event->action, "bind"))
 		take_binding(device, is_unbind ? NULL : event->driver, is_interface);
 	/* Or else a rename would look like a loss until the new name has been read. */
@@ -96,16 +113,27 @@ static void want_claimants(struct prober *prober, const struct strv *claimants)
 		prober_want_instance(prober, SET_MODULES, *name);
 }
 
+/* Only a bus's own devices have a driver in doubt, so this leaves those of a class alone. */
+static void drop_unannounced_driver(const struct subject *subject, struct instance *device)
+{
+	struct readings *properties = &device->readings[PLACE_PROPERTY];
+	const struct reading *driver = VECTOR_FIND(*properties, DEVICE_DRIVER);
+
+	if (driver && driver->doubt.pending && clock_now() < subject->awaits_event_until)
+		readings_remove(properties, DEVICE_DRIVER);
+}
+
 static void received(struct probe *probe, const char *set, struct instance *device)
 {
 	struct prober *prober = probe->prober;
+	struct subject *subject = shelf_find(prober_shelf(prober, set), device->name);
 	bool is_confirmation = !instance_property(device, DEVICE_SYSPATH) &&
 			       instance_property(device, DEVICE_DRIVER);
 
 	want_claimants(prober, instance_values(device, PLACE_FINDING, DEVICE_CLAIMANTS));
+	drop_unannounced_driver(subject, device);
 	if (is_confirmation)
-		prober_recheck(prober, shelf_find(prober_shelf(prober, set), device->name),
-			       LONGEST_PROBE);
+		prober_recheck(prober, subject, LONGEST_PROBE);
 	if (probe->state)
 		incidents_review(probe->state, prober, set, device);
 }

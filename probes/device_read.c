@@ -70,14 +70,20 @@ bool device_describe(const struct inquiry *inquiry, struct instance *device)
 	return device->doubt.cause;
 }
 
-/* A probe holds the device's lock, and the kernel takes that lock to show any of these files. */
+/*
+ * A probe holds the device's lock. Every kernel takes that lock to show the first two of these
+ * files, which only some devices have, and older kernels take it for the others too.
+ */
 static void wait_for_probe(const char *syspath)
 {
-	static const char *const files[] = { "driver_override", "bConfigurationValue", "uevent" };
-	AUTO_FREE char *value = NULL;
+	static const char *const files[] = { "sriov_numvfs", "bConfigurationValue",
+					     "driver_override", "uevent" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(files) && !value; i++)
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		AUTO_FREE char *value = NULL;
+
 		sysfs_read(syspath, files[i], &value);
+	}
 }
 
 static void add_drivers(const struct inquiry *inquiry, struct strv *drivers)

@@ -215,8 +215,10 @@ void shelf_poll(struct shelf *shelf)
 void shelf_distrust(struct shelf *shelf)
 {
 	forget_departures(shelf, NEVER);
-	FOREACH(subject, shelf->subjects)
+	FOREACH(subject, shelf->subjects) {
 		(*subject)->distrusts_store = true;
+		(*subject)->awaits_event_until = 0;
+	}
 }
 
 usec_t shelf_recheck(struct shelf *shelf, usec_t now)

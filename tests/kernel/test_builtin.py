@@ -1,4 +1,4 @@
-"""Each built-in rule that Debian's kernel can make ready. test_devices.py has rdma and sriov."""
+"""Each built-in rule that Debian's kernel can make ready. Other files have rdma and sriov."""
 
 import pytest
 

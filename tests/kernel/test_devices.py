@@ -116,28 +116,6 @@ def test_a_virtual_interface_is_followed_through_a_rename(guest, guest_agent, no
     node.wait_label("driverlabel/new", None, timeout=AT_ONCE)
 
 
-def test_sriov_physical_and_virtual_functions_are_told_apart(guest, node, follow):
-    follow("""
-        rules:
-          - {name: pf, devices: [{subsystem: pci, vendor: 1b36, sriov: pf, driver: nvme}]}
-          - {name: vf, devices: [{subsystem: pci, vendor: 1b36, sriov: vf}]}
-          - {name: plain, devices: [{subsystem: pci, vendor: 1b36, class: "01", sriov: none}]}
-    """)
-    controller = guest.plug_nvme(virtual_functions=2)
-    guest.run(f"modprobe nvme; echo 0 >{controller.sysfs}/sriov_drivers_autoprobe")
-    node.wait_label("driverlabel/pf")
-    wait_for(lambda: not published(node, "vf", "plain", "sriov"), lambda: str(node.labels))
-
-    with node.record() as history:
-        guest.run(f"echo 2 >{controller.sysfs}/sriov_numvfs")
-        node.wait_label("driverlabel/vf.count", "2")
-        node.wait_label("driverlabel/sriov.count", "2")
-        guest.run(f"echo 0 >{controller.sysfs}/sriov_numvfs")
-        wait_for(lambda: not published(node, "vf", "sriov"), lambda: str(node.labels))
-        assert history.values("driverlabel/pf.count") == ["1"]
-        assert history.values("driverlabel/plain") == [None]
-
-
 def test_a_usb_device_is_matched_with_its_interfaces_driver(guest, node, follow, catch_up):
     follow("""
         rules:

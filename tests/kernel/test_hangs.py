@@ -7,7 +7,7 @@ import pytest
 from lab import AT_ONCE, wait_for
 
 from .conftest import ADDRESS
-from .misbehaving import BOUND, DRIVER, dead_mount, hanging
+from .misbehaving import BOUND, DRIVER, PARAMETERS, dead_mount, hanging
 
 LABEL = "driverlabel/simple-kmod"
 LISTEN = f"--listen={ADDRESS}"
@@ -57,20 +57,19 @@ def test_a_hung_attribute_is_unknown_and_then_loses_its_label(guest, guest_agent
     assert history.values("driverlabel/bound") == ["Ready"]
 
 
-def test_a_device_is_not_ready_until_its_probe_has_ended(guest, guest_agent, node, follow, card):
+def test_a_probe_that_began_before_the_agent_and_fails_leaves_no_label(guest, node, follow, card):
     guest.unbind(card)
+    guest.run(f"echo 1 >{PARAMETERS}/probe_fails")
     with node.record() as history:
         with hanging(guest):
             guest.spawn(f"echo {card.name} >{DRIVER}/bind")
             wait_for(lambda: guest.succeeds(f"test -e {card.sysfs}/driver"))
-            daemon = follow(f"rules: [{{name: bound, devices: {BOUND}}}}},\n"
-                            "        {name: other, devices: {subsystem: pci, driver: virtio-pci}}]")
-            node.wait_label("driverlabel/other")
-            assert_others_follow(guest, node)
-            daemon.signal(signal.SIGHUP)
-            assert guest_agent.run("probe", "bound", status=None).returncode in (1, 3)
-            assert history.values("driverlabel/bound") == [None]
-        node.wait_label("driverlabel/bound", timeout=AT_ONCE)
+            reader = guest.spawn(f"cat {card.sysfs}/driver_override {card.sysfs}/uevent")
+            follow(f"rules: [{{name: bound, devices: {BOUND}}}}}]")
+            # A recent kernel shows nothing of an ordinary card under the lock that a probe holds.
+            kernel_shows_the_probe = reader.poll() is None
+        node.wait_label("driverlabel/bound", None)
+        assert history.values("driverlabel/bound") == [None] or not kernel_shows_the_probe
 
 
 def test_a_hung_mount_stops_no_other_label(guest, guest_agent, node, follow):

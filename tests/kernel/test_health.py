@@ -99,21 +99,14 @@ def test_a_wedged_device_is_not_ready_until_it_says_that_it_recovered(guest, nod
     node.wait_label(LABEL, timeout=AT_ONCE)
 
 
-def test_a_virtual_function_and_a_sleeping_device_are_healthy(guest, guest_agent, probe, card):
-    guest_agent.write_rules("""
-        rules:
-          - {name: vf, devices: {subsystem: pci, sriov: vf, all: true, healthy: true}}
-          - {name: asleep, devices: {subsystem: pci, driver: vfio-pci, healthy: true}}
-    """)
-    controller = guest.plug_nvme(virtual_functions=1)
-    guest.run(f"modprobe nvme; cd {controller.sysfs}; echo 0 >sriov_drivers_autoprobe")
-    wait_for(lambda: guest.succeeds(f"echo 1 >{controller.sysfs}/sriov_numvfs"))
+def test_a_sleeping_device_is_healthy_and_is_not_woken(guest, guest_agent, probe, card):
+    guest_agent.write_rules(
+        "rules: [{name: asleep, devices: {subsystem: pci, driver: vfio-pci, healthy: true}}]")
     guest.bind(card, "vfio-pci")
     power = f"{card.sysfs}/power"
     guest.run(f"echo auto >{power}/control")
     wait_for(lambda: guest.run(f"cat {power}/runtime_status") == "suspended")
     awake_for = guest.run(f"cat {power}/runtime_active_time")
 
-    assert {rule["state"] for rule in probe("vf", "asleep").values()} == {"ready"}
+    assert probe("asleep")["asleep"]["state"] == "ready"
     assert guest.run(f"cat {power}/runtime_active_time") == awake_for
-    guest.run(f"echo 0 >{controller.sysfs}/sriov_numvfs")

@@ -96,6 +96,7 @@ class Guest:
                                            "security_model=none"]
         self._job_numbers = itertools.count()
         self._devices: dict[Device, str | None] = {}
+        self._permanent: set[Device] = set()
 
     def __enter__(self) -> "Guest":
         self.qemu = Qemu(self.directory, self.share, [
@@ -163,12 +164,16 @@ class Guest:
         slot = next(slot for slot in PCI_SLOTS if slot not in self._devices.values())
         return self._plug("pci", slot, {"driver": model, "bus": slot, "romfile": "", **properties})
 
-    def plug_nvme(self, virtual_functions: int = 0) -> Device:
-        """An NVMe disk (1b36:0010), or an SR-IOV controller with no disk: see sriov_numvfs."""
-        if virtual_functions:
-            return self.plug_pci(
-                "nvme", serial="lab", subsys="nvme-subsystem", sriov_max_vfs=virtual_functions,
-                sriov_vq_flexible=2 * virtual_functions, sriov_vi_flexible=virtual_functions)
+    def plug_sriov_controller(self, virtual_functions: int) -> Device:
+        """An NVMe controller with no disk. It stays for good, as QEMU 10 dies of its removal."""
+        controller = self.plug_pci(
+            "nvme", serial="lab", subsys="nvme-subsystem", sriov_max_vfs=virtual_functions,
+            sriov_vq_flexible=2 * virtual_functions, sriov_vi_flexible=virtual_functions)
+        self._permanent.add(controller)
+        return controller
+
+    def plug_nvme(self) -> Device:
+        """An NVMe disk (1b36:0010)."""
         disk = f"disk-{uuid.uuid4().hex[:8]}"
         self.qmp("blockdev-add", {"driver": "null-co", "node-name": disk, "read-zeroes": True})
         return self.plug_pci("nvme", serial=disk, drive=disk)
@@ -211,7 +216,7 @@ class Guest:
 
         When a module will not unload, this resets the guest, which also empties its files.
         """
-        for device in list(self._devices):
+        for device in [each for each in self._devices if each not in self._permanent]:
             self.unplug(device)
         self.run("rm -f /etc/modprobe.d/*")
         previous = None
