@@ -72,7 +72,10 @@ def test_prune_all_nodes_needs_an_administrator(cluster, node, node_agent, drive
     for each in (node, other):
         node_agent.run("sync", "--node-name", each.name, env=admin)
 
-    assert "listing the Nodes" in node_agent.run("prune", "--all-nodes", status=3).stderr
+    # Not the kubelet's credential, which may list Nodes before Kubernetes 1.32.
+    nobody = {"KUBECONFIG": cluster.write_kubeconfig(cluster.ca.client("nobody", []))}
+    assert "listing the Nodes" in node_agent.run("prune", "--all-nodes", env=nobody,
+                                                 status=3).stderr
     plan = node_agent.run("prune", "--all-nodes", "--dry-run", env=admin, status=1).stdout
     for each in (node, other):
         assert f"Node {each.name}: label driverlabel/a removed" in plan

@@ -193,16 +193,20 @@ def test_a_misspelt_rule_stops_the_rollout_until_the_loss_is_accepted(installed,
     machine.node.wait_label("driverlabel/built-in")
     rules = RULES.replace("modules: [unix]", "modules: [unxi]")
     misspelt = {**VALUES, "rules": {**VALUES["rules"], "node.yaml": rules}}
-    installed.operator.install(misspelt)
-    machine.node.wait_label("driverlabel/built-in", None, SLOW)
-    with pytest.raises(AssertionError, match="UPGRADE FAILED"):
-        installed.operator.install(misspelt, "--wait", "--timeout=25s")
-    assert not installed.container()["ready"]
+    try:
+        installed.operator.install(misspelt)
+        machine.node.wait_label("driverlabel/built-in", None, SLOW)
+        # Helm 3 overlooks up to maxUnavailable pods that are not ready, and here there is one pod.
+        if not installed.operator.helm("version", "--short").startswith("v3."):
+            with pytest.raises(AssertionError, match="UPGRADE FAILED"):
+                installed.operator.install(misspelt, "--wait", "--timeout=25s")
+        change = wait_for(lambda: re.search(r"built-in@[0-9a-f]+", installed.report()))[0]
+        assert not installed.container()["ready"]
 
-    change = re.search(r"built-in@[0-9a-f]+", installed.report())[0]
-    installed.operator.install({**misspelt, "acceptLoss": [change]})
-    installed.wait_rolled_out()
-    installed.operator.install(VALUES)
+        installed.operator.install({**misspelt, "acceptLoss": [change]})
+        installed.wait_rolled_out()
+    finally:
+        installed.operator.install(VALUES)
     installed.wait_rolled_out()
     assert "driverlabel/built-in" in machine.node.labels
 
