@@ -45,19 +45,14 @@ static void take_binding(struct subject *device, const char *driver, bool is_int
 }
 
 /*
- * Once an event has shown a device with no driver, only `bind` gives it one: a link that a read
- * finds before that belongs to a probe that may yet fail. A USB device's drivers are those of its
+ * Once a device has been seen with no driver, only `bind` gives it one: a link that a read finds
+ * before that belongs to a probe that may yet fail. A USB device's drivers are those of its
  * interfaces, so one event says too little about them.
  */
-static void await_bind(struct subject *device, const char *set, const struct uevent *event)
+static void await_bind(struct subject *device)
 {
-	bool is_unbound = text_equal(event->action, "unbind") ||
-			  (text_equal(event->action, "add") && !event->driver);
-
-	if (text_equal(event->action, "bind"))
-		device->awaits_event_until = 0;
-	else if (is_unbound && !text_equal(device_set_subsystem(set), "usb"))
-		device->awaits_event_until = clock_now() + LONGEST_PROBE;
+	device->awaits_event = !text_equal(device_set_subsystem(device->set), "usb");
+	device->awaits_event_until = NEVER;
 }
 
 static void notice_change(struct probe *probe, struct shelf *shelf, const struct uevent *event)
@@ -68,7 +63,9 @@ static void notice_change(struct probe *probe, struct shelf *shelf, const struct
 		is_interface ? path_parent(event->syspath) : xstrdup(event->syspath);
 	AUTO_FREE char *name = device_name_from(syspath);
 	bool is_removal = text_equal(event->action, "remove") && !is_interface;
+	bool is_bind = text_equal(event->action, "bind");
 	bool is_unbind = text_equal(event->action, "unbind");
+	bool arrives_unbound = text_equal(event->action, "add") && !event->driver;
 
 	if (is_removal || is_unbind)
 		incidents_end(probe->state, probe->prober, shelf->set, name);
@@ -81,8 +78,11 @@ static void notice_change(struct probe *probe, struct shelf *shelf, const struct
 
 	if (!device)
 		return;
-	await_bind(device, shelf->set, event);
-	if (is_unbind || text_equal(event->action, "bind"))
+	if (is_unbind || arrives_unbound)
+		await_bind(device);
+	if (is_bind)
+		device->awaits_event = false;
+	if (is_unbind || is_bind)
 		take_binding(device, is_unbind ? NULL : event->driver, is_interface);
 	/* Or else a rename would look like a loss until the new name has been read. */
 	if (event->old_syspath)
@@ -114,12 +114,20 @@ static void want_claimants(struct prober *prober, const struct strv *claimants)
 }
 
 /* Only a bus's own devices have a driver in doubt, so this leaves those of a class alone. */
-static void drop_unannounced_driver(const struct subject *subject, struct instance *device)
+static void drop_unannounced_driver(struct prober *prober, struct subject *subject,
+				    struct instance *device)
 {
 	struct readings *properties = &device->readings[PLACE_PROPERTY];
 	const struct reading *driver = VECTOR_FIND(*properties, DEVICE_DRIVER);
 
-	if (driver && driver->doubt.pending && clock_now() < subject->awaits_event_until)
+	if (!prober->gets_uevents || !subject->awaits_event || !driver || !driver->doubt.pending)
+		return;
+	/* A link that outlasts any probe is believed, in case its event never comes. */
+	if (subject->awaits_event_until == NEVER) {
+		subject->awaits_event_until = clock_now() + LONGEST_PROBE;
+		prober_recheck(prober, subject, LONGEST_PROBE);
+	}
+	if (clock_now() < subject->awaits_event_until)
 		readings_remove(properties, DEVICE_DRIVER);
 }
 
@@ -127,11 +135,14 @@ static void received(struct probe *probe, const char *set, struct instance *devi
 {
 	struct prober *prober = probe->prober;
 	struct subject *subject = shelf_find(prober_shelf(prober, set), device->name);
-	bool is_confirmation = !instance_property(device, DEVICE_SYSPATH) &&
-			       instance_property(device, DEVICE_DRIVER);
+	bool is_description = instance_property(device, DEVICE_SYSPATH);
+	bool has_link = VECTOR_FIND(device->readings[PLACE_PROPERTY], DEVICE_DRIVER);
+	bool is_confirmation = !is_description && instance_property(device, DEVICE_DRIVER);
 
 	want_claimants(prober, instance_values(device, PLACE_FINDING, DEVICE_CLAIMANTS));
-	drop_unannounced_driver(subject, device);
+	if (is_description && !has_link && !subject->distrusts_store)
+		await_bind(subject);
+	drop_unannounced_driver(prober, subject, device);
 	if (is_confirmation)
 		prober_recheck(prober, subject, LONGEST_PROBE);
 	if (probe->state)

@@ -6,10 +6,13 @@
 #include <linux/filter.h>
 #include <stdint.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 /* The rest of the loop gets a turn after this many, however long a storm lasts. */
 #define EVENTS_PER_TURN 128
 #define RECEIVE_BUFFER (8 << 20)
+/* The kernel's PROC_USER_INIT_INO. */
+#define FIRST_USER_NAMESPACE 0xEFFFFFFDu
 
 struct udev_monitor *monitor_open(void)
 {
@@ -31,6 +34,14 @@ struct udev_monitor *monitor_open(void)
 	monitor_close(monitor);
 	errno = -err;
 	return NULL;
+}
+
+bool monitor_gets_uevents(void)
+{
+	struct stat namespace;
+
+	return stat("/proc/self/ns/user", &namespace) < 0 ||
+	       namespace.st_ino == FIRST_USER_NAMESPACE;
 }
 
 int monitor_fd(struct udev_monitor *monitor)

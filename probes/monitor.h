@@ -5,6 +5,8 @@
 
 /* Subscribes; NULL with errno set if it cannot. Open it before the first scan. */
 struct udev_monitor *monitor_open(void);
+/* False in a pod with its own user namespace, where a monitor opens but stays silent. */
+bool monitor_gets_uevents(void);
 int monitor_fd(struct udev_monitor *monitor);
 
 /* Has the kernel drop what the wants cannot care about. Call it before scanning. */

@@ -19,6 +19,7 @@ struct prober {
 	struct facts facts;
 
 	bool is_listening;
+	bool gets_uevents;
 	struct probe *probes; /* one for each source */
 	VECTOR(struct shelf *) shelves;
 	VECTOR(struct subject *) perishables; /* sorted by address */

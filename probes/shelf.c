@@ -217,7 +217,7 @@ void shelf_distrust(struct shelf *shelf)
 	forget_departures(shelf, NEVER);
 	FOREACH(subject, shelf->subjects) {
 		(*subject)->distrusts_store = true;
-		(*subject)->awaits_event_until = 0;
+		(*subject)->awaits_event = false;
 	}
 }
 

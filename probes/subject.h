@@ -14,7 +14,8 @@ struct subject {
 	struct task describe;
 	struct instance *described; /* NULL before the first read, and if it does not exist */
 	bool distrusts_store;	    /* events were lost, so the next read must assume nothing */
-	usec_t awaits_event_until;  /* for its source, which knows that a read may mislead */
+	bool awaits_event;	    /* for its source, which knows that a read may mislead */
+	usec_t awaits_event_until;  /* it counts from the first read that did */
 	VECTOR(struct detail *) details;
 	usec_t recheck_at, recheck_delay, recheck_until;
 };

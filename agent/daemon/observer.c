@@ -170,6 +170,7 @@ int observer_listen(struct observer *observer, usec_t resync_interval,
 
 	observer->prober.on_change = on_read;
 	observer->prober.data = observer;
+	observer->prober.gets_uevents = monitor_gets_uevents();
 	prober_listen(&observer->prober);
 	return 0;
 }

@@ -80,11 +80,12 @@ def test_features_of_the_machine_are_read_and_followed(guest, node, follow):
 
 def test_imported_rules_read_the_kernel_and_the_distribution(guest, guest_agent, probe):
     major, minor, _ = kernel.release().split(".", 2)
+    full = kernel.release().replace("+", "_")  # NFD makes it a valid label value
     guest_agent.write_rules(feature_rule(
-        version=[term("kernel.version", major=major, minor=minor, full=kernel.release())],
+        version=[term("kernel.version", major=major, minor=minor, full=full)],
         config=[term("kernel.config", MODULES="y", E1000="m", NO_SUCH=("DoesNotExist",))],
         distribution=[term("system.osrelease", ID=guest.run(". /etc/os-release; echo $ID"))],
-        enabled=[term("kernel.enabledmodule", ipv6=("Exists",), unix=("Exists",))],
+        enabled=[term("kernel.enabledmodule", ipv6=("Exists",), af_packet=("Exists",))],
         loaded=[term("kernel.loadedmodule", ipv6=("Exists",))]))
     assert {name: rule["state"] for name, rule in probe("--no-builtin-rules").items()} == {
         "version": "ready", "config": "ready", "distribution": "ready", "enabled": "ready",

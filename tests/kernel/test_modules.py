@@ -127,9 +127,9 @@ def test_a_built_in_module_is_ready(guest, guest_agent, probe, modules_directory
         rules:
           - {name: built-in, modules: [{name: ipv6, parameters: {disable: 0}}]}
           - {name: absent, modules: [{name: dummy, loaded: false}]}
-          - {name: no-directory, modules: [unix]}
+          - {name: no-directory, modules: [af_packet]}
     """)
-    guest.run("modprobe simple-kmod; test ! -e /sys/module/unix")
+    guest.run("modprobe simple-kmod; test ! -e /sys/module/af_packet")
     present = modules_directory == "present"
     rules = probe("--host-root", "/" if present else guest_agent.directory)
 
