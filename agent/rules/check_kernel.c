@@ -73,6 +73,28 @@ static void read_option(struct problems *problems, const struct tree_entry *entr
 	check_expect_values(check, name, "=", &test->values);
 }
 
+/* The release is kept as a label's value, which has '_' for '+' and cannot end in one. */
+static void spell_as_release(char *limit)
+{
+	size_t length = strlen(limit);
+
+	if (length > 1 && limit[length - 1] == '+')
+		limit[length - 1] = '\0';
+	text_replace(limit, '+', '_');
+}
+
+static void read_release(struct problems *problems, const struct tree_node *node,
+			 struct check *check)
+{
+	struct term *term = terms_add(&check->terms, SET_KERNEL_VERSION, "full");
+
+	read_version(problems, node, check, term, VALUE);
+	FOREACH(test, term->tests)
+		FOREACH(bounds, test->comparisons)
+			FOREACH(bound, *bounds)
+				spell_as_release(bound->limit);
+}
+
 void read_kernel_check(struct problems *problems, const struct tree_node *node, struct check *check)
 {
 	check->subject = xstrdup("");
@@ -83,8 +105,7 @@ void read_kernel_check(struct problems *problems, const struct tree_node *node, 
 		read_map(problems, tree_get(node, "config"), "config", MAX_ENTRIES);
 
 	if (tree_get(node, "version"))
-		read_version(problems, tree_get(node, "version"), check,
-			     terms_add(&check->terms, SET_KERNEL_VERSION, "full"), VALUE);
+		read_release(problems, tree_get(node, "version"), check);
 	read_words(problems, tree_get(node, "cmdline"), check);
 	FOREACH(option, options)
 		read_option(problems, option, check);

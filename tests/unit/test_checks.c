@@ -102,6 +102,26 @@ TEST(version_bounds_compare_number_by_number)
 	}
 }
 
+TEST(a_kernel_release_may_be_written_as_uname_prints_it)
+{
+	static const char recorded[] = "kernelVersion: {full: 6.12.9_deb13-amd64}";
+	static const char *const rows[][2] = {
+		{ "6.12.9+deb13-amd64", READY },	 { "6.12.*+deb13-*", READY },
+		{ "<=6.12.9+deb13-amd64", READY },	 { "!=6.12.9+deb13-amd64", "not-ready: " },
+		{ "6.12.9+deb12-amd64", "not-ready: " },
+	};
+
+	EACH(row, rows) {
+		AUTO_FREE char *text =
+			xasprintf("rules: {name: r, kernel: {version: '%s'}}", (*row)[0]);
+
+		expect_part(verdict_of(text, recorded), (*row)[1], text);
+	}
+	expect_part(verdict_of("rules: {name: r, kernel: {version: 6.6.0-v8+}}",
+			       "kernelVersion: {full: 6.6.0-v8}"),
+		    READY, "a release that ends in a plus");
+}
+
 TEST(parameters_match_as_text_globs_or_booleans)
 {
 	static const char *const rows[][2] = {
