@@ -157,7 +157,10 @@ static void amend(struct probe *probe, const char *set, struct instance *device)
 /* Whether a rule names this very hardware, and wants a driver on it. */
 static bool lacks_its_driver(const struct wanted_set *wanted, const struct instance *device)
 {
-	FOREACH(term, wanted->terms) {
+	CLEANUP(term_list_clear) struct term_list terms = {};
+
+	wanted_terms_find(wanted, device, &terms);
+	FOREACH(term, terms) {
 		bool names_hardware = (*term)->selectors.count || (*term)->all;
 
 		if (!names_hardware || !term_may_select(*term, device))

@@ -156,15 +156,6 @@ enum truth instance_passes(const struct scope *scope, const struct term *term,
 	return any;
 }
 
-static const struct expression *find_id_test(const struct expressions *tests)
-{
-	FOREACH(test, *tests)
-		if (test->operation == OP_IN && test->place == PLACE_PROPERTY && !test->of_name &&
-		    !test->view && text_equal(test->key, DEVICE_ID))
-			return test;
-	return NULL;
-}
-
 static void drop_repeats(struct instances *sorted)
 {
 	size_t kept = 0;
@@ -178,7 +169,7 @@ static void drop_repeats(struct instances *sorted)
 void scope_candidates(const struct scope *scope, const struct term *term, struct instances *found)
 {
 	const struct fact_set *set = scope_set(scope, term);
-	const struct expression *ids = find_id_test(&term->selectors);
+	const struct strv *ids = term_device_ids(term);
 
 	if (!set)
 		return;
@@ -189,7 +180,7 @@ void scope_candidates(const struct scope *scope, const struct term *term, struct
 	}
 	/* Those with no ID, since it may only be that theirs could not be read. */
 	fact_set_find_id(set, "", found);
-	FOREACH(id, ids->values)
+	FOREACH(id, *ids)
 		fact_set_find_id(set, *id, found);
 	VECTOR_SORT(*found, instances_compare_names);
 	drop_repeats(found);

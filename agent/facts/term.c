@@ -1,5 +1,7 @@
 #include "facts/term.h"
 
+#include "facts/names.h"
+
 void term_list_clear(struct term_list *list)
 {
 	free(list->items);
@@ -29,6 +31,15 @@ void terms_clear(struct terms *terms)
 	}
 	free(terms->items);
 	*terms = (struct terms){};
+}
+
+const struct strv *term_device_ids(const struct term *term)
+{
+	FOREACH(test, term->selectors)
+		if (test->operation == OP_IN && test->place == PLACE_PROPERTY && !test->of_name &&
+		    !test->view && text_equal(test->key, DEVICE_ID))
+			return &test->values;
+	return NULL;
 }
 
 const struct reading *instance_look_up(const struct instance *instance, enum place place,

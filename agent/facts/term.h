@@ -48,6 +48,9 @@ void term_list_clear(struct term_list *list);
 struct term *terms_add(struct terms *terms, const char *set, const char *name);
 void terms_clear(struct terms *terms);
 
+/* The device IDs to which the selectors confine the term, or NULL if they list none. */
+const struct strv *term_device_ids(const struct term *term);
+
 /* Never NULL: a reading that the instance does not list is absent or unknown. */
 const struct reading *instance_look_up(const struct instance *instance, enum place place,
 				       const char *name, struct reading *stand_in, bool live);

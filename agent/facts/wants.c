@@ -1,15 +1,40 @@
 #include "facts/wants.h"
 
+#include "facts/names.h"
+
+static void add_to_group(struct term_groups *groups, const char *name, const struct term *term)
+{
+	struct term_group *group = VECTOR_FIND_OR_ADD(*groups, name);
+
+	*VECTOR_PUSH(group->terms) = term;
+}
+
+static void groups_clear(struct term_groups *groups)
+{
+	FOREACH(group, *groups) {
+		free(group->name);
+		term_list_clear(&group->terms);
+	}
+	free(groups->items);
+}
+
 void wants_add_term(struct wants *wants, const struct term *term)
 {
 	struct wanted_set *set = VECTOR_FIND_OR_ADD(wants->sets, term->set);
-	struct term_list *terms = &set->terms;
+	const struct strv *ids = term_device_ids(term);
 
-	if (term->name)
-		terms = &VECTOR_FIND_OR_ADD(set->named, term->name)->terms;
-	else
-		set->listed = true;
-	*VECTOR_PUSH(*terms) = term;
+	if (term->name) {
+		add_to_group(&set->named, term->name, term);
+		return;
+	}
+	set->listed = true;
+	*VECTOR_PUSH(set->terms) = term;
+	if (!ids) {
+		*VECTOR_PUSH(set->without_id) = term;
+		return;
+	}
+	FOREACH(id, *ids)
+		add_to_group(&set->by_id, *id, term);
 }
 
 void wants_add_set(struct wants *wants, const char *set)
@@ -27,6 +52,35 @@ void wants_add_instance(struct wants *wants, const char *set, const char *name)
 const struct wanted_set *wants_find(const struct wants *wants, const char *set)
 {
 	return VECTOR_FIND(wants->sets, set);
+}
+
+static void append_terms(struct term_list *to, const struct term_list *from)
+{
+	FOREACH(term, *from)
+		*VECTOR_PUSH(*to) = *term;
+}
+
+static void append_group(struct term_list *to, const struct term_groups *groups, const char *name)
+{
+	const struct term_group *group = VECTOR_FIND(*groups, name);
+
+	if (group)
+		append_terms(to, &group->terms);
+}
+
+void wanted_terms_find(const struct wanted_set *wanted, const struct instance *instance,
+		       struct term_list *found)
+{
+	const char *id = instance_property(instance, DEVICE_ID);
+
+	append_group(found, &wanted->named, instance->name);
+	if (id) {
+		append_group(found, &wanted->by_id, id);
+		append_terms(found, &wanted->without_id);
+	} else {
+		/* It may only be that its ID could not be read. */
+		append_terms(found, &wanted->terms);
+	}
 }
 
 void wanted_keys_add(struct wanted_keys *keys, const char *key, bool is_steady)
@@ -50,10 +104,13 @@ static void add_keys(const struct expressions *expressions, enum place place,
 			wanted_keys_add(keys, expression->key, !expression->polled);
 }
 
-static void add_keys_of_terms(const struct term_list *terms, const struct instance *instance,
-			      enum place place, struct wanted_keys *keys)
+void wanted_keys_find(const struct wanted_set *wanted, const struct instance *instance,
+		      enum place place, struct wanted_keys *keys)
 {
-	FOREACH(term, *terms) {
+	CLEANUP(term_list_clear) struct term_list terms = {};
+
+	wanted_terms_find(wanted, instance, &terms);
+	FOREACH(term, terms) {
 		if (!term_may_match(*term, instance))
 			continue;
 		add_keys(&(*term)->selectors, place, keys);
@@ -62,25 +119,13 @@ static void add_keys_of_terms(const struct term_list *terms, const struct instan
 	}
 }
 
-void wanted_keys_find(const struct wanted_set *wanted, const struct instance *instance,
-		      enum place place, struct wanted_keys *keys)
-{
-	const struct wanted_instance *named = VECTOR_FIND(wanted->named, instance->name);
-
-	add_keys_of_terms(&wanted->terms, instance, place, keys);
-	if (named)
-		add_keys_of_terms(&named->terms, instance, place, keys);
-}
-
 void wants_clear(struct wants *wants)
 {
 	FOREACH(set, wants->sets) {
-		FOREACH(instance, set->named) {
-			free(instance->name);
-			free(instance->terms.items);
-		}
-		free(set->named.items);
-		free(set->terms.items);
+		groups_clear(&set->named);
+		groups_clear(&set->by_id);
+		term_list_clear(&set->without_id);
+		term_list_clear(&set->terms);
 		free(set->name);
 	}
 	free(wants->sets.items);

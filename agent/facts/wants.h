@@ -3,16 +3,27 @@
 
 #include "facts/term.h"
 
-struct wanted_instance {
+/* The terms that are about one instance, or about one device ID. */
+struct term_group {
 	char *name;
 	struct term_list terms;
 };
 
+/* Sorted by name. */
+struct term_groups {
+	struct term_group *items;
+	size_t count;
+};
+
 struct wanted_set {
 	char *name;
-	bool listed;			      /* every instance is wanted, not only those named */
-	struct term_list terms;		      /* that are about any instance */
-	VECTOR(struct wanted_instance) named; /* sorted by name */
+	bool listed;		/* every instance is wanted, not only those named */
+	struct term_list terms; /* that are about any instance */
+	struct term_groups named;
+
+	/* `terms` again, arranged so that a device need not be tried against thousands. */
+	struct term_groups by_id;
+	struct term_list without_id;
 };
 
 /* How much to read beyond what the rules ask for, for a recording. */
@@ -33,6 +44,10 @@ void wants_add_instance(struct wants *wants, const char *set, const char *name);
 
 /* NULL if nothing in the set is wanted. */
 const struct wanted_set *wants_find(const struct wants *wants, const char *set);
+
+/* Adds at least those of the set's terms that may select this instance. */
+void wanted_terms_find(const struct wanted_set *wanted, const struct instance *instance,
+		       struct term_list *found);
 
 struct wanted_key {
 	char *key;

@@ -62,8 +62,10 @@ def burst(rig: Rig) -> None:
     rig.report("writes for 64 devices", rig.writes(node, mark), "", 3)
 
     def reads_so_far() -> int:
-        pids = [daemon.pid, *guest.run(f"cat /proc/{daemon.pid}/task/*/children").split()]
-        return sum(proc_numbers(guest.run(f"cat /proc/{pid}/io"))["syscr"] for pid in pids)
+        """The agent comes last, since a helper that ends hands its count to it."""
+        counts = guest.run(f"cd /proc; for pid in $(cat {daemon.pid}/task/*/children) {daemon.pid};"
+                           " do grep -s syscr $pid/io || true; done")
+        return sum(proc_numbers(line)["syscr"] for line in counts.splitlines())
 
     def read_calls(action) -> int:
         before = reads_so_far()
