@@ -21,7 +21,7 @@ const char *version_without_v(const char *version)
 	return has_v ? version + 1 : version;
 }
 
-static bool parse_bound(const char *text, struct bound *bound)
+static bool add_bound(const char *text, struct bounds *bounds)
 {
 	static const struct {
 		const char *sign;
@@ -39,6 +39,9 @@ static bool parse_bound(const char *text, struct bound *bound)
 	for (size_t i = 0; i < ARRAY_SIZE(operators); i++) {
 		if (!text_equal(sign, operators[i].sign))
 			continue;
+
+		struct bound *bound = VECTOR_PUSH(*bounds);
+
 		*bound = (struct bound){ xstrdup(limit), operators[i].below, operators[i].equal,
 					 operators[i].above };
 
@@ -57,7 +60,7 @@ bool bounds_parse(const char *text, struct bounds *bounds)
 	if (!parts.count || parts.count > MAX_BOUNDS)
 		return false;
 	FOREACH(part, parts) {
-		if (!parse_bound(*part, VECTOR_PUSH(*bounds)))
+		if (!add_bound(*part, bounds))
 			return false;
 		/* "535,104", a decimal comma or a list, could never hold. */
 		if (parts.count > 1 && !strchr("<>!", **part))
