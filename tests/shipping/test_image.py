@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import shlex
 import tarfile
@@ -38,8 +39,10 @@ def root(image, tmp_path_factory) -> Path:
     return target
 
 
-def test_image_is_at_most_5_mb(image):
-    assert image.stat().st_size <= 5_000_000
+def test_image_is_small(image):
+    """The target is for Debian 12. The libraries of later releases are larger."""
+    on_debian_12 = platform.freedesktop_os_release().get("VERSION_ID") == "12"
+    assert image.stat().st_size <= (5_000_000 if on_debian_12 else 5_600_000)
 
 
 def test_agent_runs_with_nothing_but_the_image(root, config, version):

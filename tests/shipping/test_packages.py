@@ -25,7 +25,9 @@ def test_deb_is_lintian_clean(deb):
 
 def test_deb_has_every_file_and_keeps_edited_settings(deb, version):
     listing = output_of("dpkg-deb", "--contents", deb).splitlines()
-    assert names(line.split()[5][1:] for line in listing) >= FILES
+    paths = names(line.split()[5][1:] for line in listing)
+    assert paths >= FILES
+    assert any(path.endswith("/lib/systemd/system/driverlabel.service") for path in paths)
     assert output_of("dpkg-deb", "--info", deb, "conffiles").split() == [SETTINGS]
     assert output_of("dpkg-deb", "--field", deb, "Version").strip() == version
 
