@@ -16,7 +16,7 @@ LABEL = "driverlabel/simple-kmod"
 RULES = """
 rules:
   - {name: has-simple-kmod, required: true, modules: [simple-kmod]}
-  - {name: built-in, modules: [unix]}
+  - {name: built-in, modules: [binfmt_script]}
   - {name: interface, devices: [{subsystem: net, driver: virtio_net}]}
   - {name: device-node, paths: [/dev/vda]}
   - {name: validated, paths: [/run/nvidia/validations/cuda-ready]}
@@ -191,7 +191,7 @@ def test_pods_are_scheduled_only_while_the_driver_is_loaded(installed, machine, 
 
 def test_a_misspelt_rule_stops_the_rollout_until_the_loss_is_accepted(installed, machine):
     machine.node.wait_label("driverlabel/built-in")
-    rules = RULES.replace("modules: [unix]", "modules: [unxi]")
+    rules = RULES.replace("modules: [binfmt_script]", "modules: [binfmt_scirpt]")
     misspelt = {**VALUES, "rules": {**VALUES["rules"], "node.yaml": rules}}
     try:
         installed.operator.install(misspelt)
@@ -291,7 +291,7 @@ def test_plain_manifests_install_and_uninstall_as_documented(release, machine, s
     # Their ConfigMap is live.
     before = release.container()["containerID"]
     kubectl("-n", NAMESPACE, "patch", "configmap", f"{NAME}-rules",
-            '--patch={"data": {"a.yaml": "rules: [{name: live, modules: [unix]}]"}}')
+            '--patch={"data": {"a.yaml": "rules: [{name: live, modules: [binfmt_script]}]"}}')
     machine.node.wait_label("driverlabel/live", timeout=SLOW)
     assert release.container()["containerID"] == before
 

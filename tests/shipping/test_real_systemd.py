@@ -67,7 +67,7 @@ def test_hardening_blinds_no_probe(machine):
     machine.put("""
 rules:
   - {name: loadable, modules: [virtio_net]}
-  - {name: built-in, modules: [unix]}
+  - {name: built-in, modules: [binfmt_script]}
   - {name: interface, devices: [{subsystem: net, driver: virtio_net}]}
   - {name: device-node, paths: [/dev/vda]}
 """, RULES)
