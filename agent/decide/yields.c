@@ -57,10 +57,8 @@ static struct doubted *doubt(struct verdict *verdict, const struct yield *yield)
 	return doubted;
 }
 
-static void set_output(struct verdict *verdict, const struct yield *yield, const char *raw)
+static void set_output(struct verdict *verdict, const struct yield *yield, const char *value)
 {
-	AUTO_FREE char *value = label_value_from(raw);
-
 	outputs_set(&verdict->outputs, yield->output, yield->key, value);
 }
 
@@ -171,10 +169,13 @@ static void yield_attribute(const struct yielding *work, const struct yield *yie
 
 	if (work->device.in_doubt || (ballot.unreadable && !is_ruled_out))
 		doubt(work->verdict, yield);
-	if (reason)
+	if (reason) {
 		strv_take(&work->verdict->notes, xasprintf("no %s, since %s", yield->key, reason));
-	else if (ballot.values.count)
-		set_output(work->verdict, yield, ballot.values.items[0].key);
+	} else if (ballot.values.count) {
+		AUTO_FREE char *value = label_value_from(ballot.values.items[0].key);
+
+		set_output(work->verdict, yield, value);
+	}
 	strmap_clear(&ballot.values);
 }
 
