@@ -183,7 +183,7 @@ static void yield_one(const struct yielding *work, const struct yield *yield)
 {
 	switch (yield->kind) {
 	case YIELD_TEXT:
-		outputs_set(&work->verdict->outputs, yield->output, yield->key, yield->text);
+		set_output(work->verdict, yield, yield->text);
 		break;
 	case YIELD_COMPUTED: /* only imported rules have these */
 		break;
