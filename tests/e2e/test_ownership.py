@@ -132,3 +132,20 @@ def test_prune_on_exit_leaves_nothing(node, drivers, write, follower, how):
     daemon.signal(how)
     assert daemon.wait() == 0
     assert (node.labels, node.annotations, node.conditions) == ({"foreign": "1"}, {}, {})
+
+
+def test_too_many_labels_leave_room_for_others_and_can_still_go(node, drivers, write, follower):
+    names = [f"r{number}".ljust(50, "x") for number in range(1200)]
+    drivers.load(*names)
+    write(*names)
+    follower.launch().wait_log("labels are left out: .* 64 KiB")
+
+    wait_for(lambda: OWNED in node.annotations)
+    labels = node.labels
+    published = [name for name in names if f"driverlabel/{name}" in labels]
+    assert 0 < len(published) < len(names)
+    assert len(node.annotations[OWNED]) <= 64 * 1024
+    assert follower.get("/readyz")[0] == 503
+
+    drivers.unload(published[0])
+    node.wait_label(f"driverlabel/{published[0]}", None)
