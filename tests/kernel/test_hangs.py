@@ -1,5 +1,9 @@
-"""A read that never ends costs only its own fact."""
+"""A read that never ends costs only its own fact.
 
+HANG_SCANS sets for how many scans, one a second, a stuck read is watched.
+"""
+
+import os
 import signal
 
 import pytest
@@ -11,6 +15,11 @@ from .misbehaving import BOUND, DRIVER, PARAMETERS, dead_mount, hanging
 
 LABEL = "driverlabel/simple-kmod"
 LISTEN = f"--listen={ADDRESS}"
+ATTRIBUTE_RULES = f"""
+    rules:
+      - {{name: up, devices: {BOUND}, attributes: {{state: up}}}}}}
+      - {{name: bound, devices: {BOUND}}}}}
+"""
 
 
 def assert_others_follow(guest, node):
@@ -21,9 +30,17 @@ def assert_others_follow(guest, node):
     assert guest.run(f"wget -qO- http://{ADDRESS}/healthz") == "ok"
 
 
-def count_helpers_and_descriptors(guest, daemon):
-    return guest.run(f"cat /proc/{daemon.pid}/task/*/children | wc -w\n"
-                     f"ls /proc/{daemon.pid}/fd | wc -l").split()
+def list_helpers(guest, daemon):
+    return set(guest.run(f"cat /proc/{daemon.pid}/task/*/children").split())
+
+
+def count_descriptors(guest, daemon):
+    return int(guest.run(f"ls /proc/{daemon.pid}/fd | wc -l"))
+
+
+def wait_for_scans(daemon, count):
+    for _ in range(count):
+        daemon.wait_log("scanning everything", since=daemon.mark())
 
 
 @pytest.fixture
@@ -35,17 +52,12 @@ def card(guest, guest_agent):
 
 def test_a_hung_attribute_is_unknown_and_then_loses_its_label(guest, guest_agent, node, follow,
                                                               card):
-    daemon = follow(f"rules: [{{name: up, devices: {BOUND}, attributes: {{state: up}}}}}},\n"
-                    f"        {{name: bound, devices: {BOUND}}}}}]",
-                    "--grace=2s", "--resync=1s")
+    daemon = follow(ATTRIBUTE_RULES, "--grace=2s", "--resync=1s")
     with node.record() as history, hanging(guest):
         daemon.wait_log(f"rule up is unknown: .*{card.name}/state")
         assert_others_follow(guest, node)
         node.wait_label("driverlabel/up", None)
 
-        # Several scans later, nothing has piled up.
-        helpers, descriptors = map(int, count_helpers_and_descriptors(guest, daemon))
-        assert helpers <= 4 and descriptors < 32
         assert f"{card.name}/state" in guest_agent.run("probe", "up", status=3).stdout
         assert "rule up is unknown" in guest_agent.run("sync", status=3).stderr
         assert f"{card.name}/state" in guest_agent.run("facts").stdout
@@ -55,6 +67,22 @@ def test_a_hung_attribute_is_unknown_and_then_loses_its_label(guest, guest_agent
         assert_others_follow(guest, node)
     node.wait_label("driverlabel/up")
     assert history.values("driverlabel/bound") == ["Ready"]
+
+
+def test_stuck_reads_do_not_pile_up(guest, follow, card):
+    daemon = follow(ATTRIBUTE_RULES, "--resync=1s", "--verbose")
+    with hanging(guest):
+        daemon.wait_log(f"rule up is unknown: .*{card.name}/state")
+        descriptors = count_descriptors(guest, daemon)
+        wait_for_scans(daemon, int(os.getenv("HANG_SCANS", 10)))
+
+        # On a busy machine any slow read brings further helpers for a moment, each with a socket.
+        # So only what stays is counted.
+        helpers = list_helpers(guest, daemon)
+        wait_for(lambda: len(helpers & list_helpers(guest, daemon)) <= 2,
+                 "only the stuck helper and an idle one to stay")
+        wait_for(lambda: count_descriptors(guest, daemon) <= descriptors + 2,
+                 f"about {descriptors} descriptors, as before the scans")
 
 
 def test_a_probe_that_began_before_the_agent_and_fails_leaves_no_label(guest, node, follow, card):
