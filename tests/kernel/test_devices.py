@@ -1,5 +1,7 @@
 """Labels follow real devices as they are plugged, bound and unbound."""
 
+import json
+
 from lab import AT_ONCE, wait_for
 
 from .misbehaving import BOUND, DRIVER, PARAMETERS
@@ -95,6 +97,18 @@ def test_class_devices_are_matched_by_the_hardware_behind_them(guest, node, foll
         node.wait_label(f"driverlabel/{name}.count", "1")
     guest.run("rmmod e1000 nvme; cd /sys/bus/pci/drivers/bochs-drm; echo 0000:* >unbind")
     wait_for(lambda: not published(node, *names), lambda: str(node.labels))
+
+
+def test_a_glob_reads_no_file_that_has_side_effects(guest, guest_agent):
+    card = guest.plug_pci()
+    dangerous = {"config", "resource", "resource0"}
+    assert dangerous <= set(guest.run(f"ls {card.sysfs}").split())
+    guest_agent.write_rules("rules: [{name: r, devices: {subsystem: pci, attributes: {'*': x}}}]")
+
+    devices = json.loads(guest_agent.run("facts").stdout)["subsystems"]["pci"]["devices"]
+    read = next(each["attributes"] for each in devices if each["name"] == card.name)
+    assert "revision" in read
+    assert not dangerous & set(read)
 
 
 def test_a_virtual_interface_is_followed_through_a_rename(guest, guest_agent, node, follow):

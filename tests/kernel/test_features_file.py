@@ -1,4 +1,4 @@
-"""--features-file on a disk that is full, and under a clock that jumps."""
+"""--features-file on a disk that is full, under a clock that jumps, and after a kill."""
 
 from datetime import datetime
 from typing import Iterator
@@ -41,3 +41,11 @@ def test_a_step_of_the_clock_lets_no_label_expire(guest, daemon):
         wait_for(is_valid, timeout=AT_ONCE)
     finally:
         guest.run("date -s @$(($(date +%s) - 3600))")
+
+
+def test_only_the_temporary_files_of_a_killed_agent_are_cleared(guest, guest_agent):
+    directory = f"{guest_agent.directory}/features"
+    guest.run(f"mkdir {directory}; cd {directory}; touch .driverlabel.Ab3xYz .other vendor")
+    guest_agent.start(f"--features-file={directory}/labels")
+    wait_for(lambda: guest.run(f"ls -A {directory}").split() == [".other", "labels", "vendor"],
+             lambda: guest.run(f"ls -A {directory}"))

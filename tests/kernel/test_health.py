@@ -99,6 +99,17 @@ def test_a_wedged_device_is_not_ready_until_it_says_that_it_recovered(guest, nod
     node.wait_label(LABEL, timeout=AT_ONCE)
 
 
+def test_a_link_that_is_narrower_than_it_could_be_is_healthy(guest, guest_agent, probe, card):
+    port = PurePath(guest.run(f"realpath {card.sysfs}")).parent
+    assert int(guest.run(f"cat {port}/current_link_width")) < int(
+        guest.run(f"cat {port}/max_link_width"))
+    guest_agent.write_rules(f"""
+        rules:
+          - {{name: port, devices: {{subsystem: pci, name: "{port.name}", healthy: true}}}}
+    """)
+    assert probe("port")["port"]["state"] == "ready"
+
+
 def test_a_sleeping_device_is_healthy_and_is_not_woken(guest, guest_agent, probe, card):
     guest_agent.write_rules(
         "rules: [{name: asleep, devices: {subsystem: pci, driver: vfio-pci, healthy: true}}]")
