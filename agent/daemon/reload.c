@@ -46,13 +46,15 @@ static void log_outcome(const struct catalogue *catalogue)
 
 static void adopt(struct reloader *reloader, struct catalogue *catalogue)
 {
-	CLEANUP(catalogue_freep) struct catalogue *old = reloader->catalogue;
+	struct catalogue *old = reloader->catalogue;
 
 	reloader->catalogue = catalogue;
 	catalogue_freep(&reloader->restored);
 	log_outcome(catalogue);
 	last_good_save(&reloader->last_good, catalogue);
 	reloader->on_rules(reloader->data);
+	/* Until that call, the old rules were still in use. */
+	catalogue_freep(&old);
 }
 
 /* The listing of this name, which is added as a pending one if there is none. */
