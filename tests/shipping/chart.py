@@ -8,6 +8,7 @@ from typing import Any, Iterable
 import yaml
 
 from lab import REPO, Cluster, output_of, program
+from lab.cluster import serves_mutating_policy
 
 CHART = REPO / "packaging/helm/driverlabel"
 MANIFESTS = REPO / "packaging/manifests"
@@ -42,3 +43,15 @@ class Operator:
         """Installs the chart, or upgrades the release to exactly these values."""
         self.helm("upgrade", "--install", "--create-namespace", "--reset-values", NAME, CHART,
                   "--values=-", *flags, input=json.dumps(values or {}))
+
+    def installed_objects(self) -> list[dict]:
+        """Whatever the chart or the manifests have made, in any namespace."""
+        kinds = ("daemonsets,jobs,configmaps,serviceaccounts,resourcequotas,roles,rolebindings,"
+                 "clusterroles,clusterrolebindings,validatingadmissionpolicies,"
+                 "validatingadmissionpolicybindings")
+        if serves_mutating_policy():
+            kinds += ",mutatingadmissionpolicies,mutatingadmissionpolicybindings"
+        listing = self.kubectl("get", kinds, "--all-namespaces", "--output=json",
+                               "--selector=app.kubernetes.io/name=driverlabel")
+        # On Kubernetes 1.30, kubectl shows an empty list of policies as an object with no name.
+        return [each for each in json.loads(listing)["items"] if "name" in each["metadata"]]

@@ -46,10 +46,8 @@ def operator(cluster) -> Iterator[Operator]:
     handle.helm("uninstall", NAME, "--no-hooks", "--ignore-not-found")
     handle.kubectl("-n", NAMESPACE, "delete", "daemonsets,jobs,resourcequotas", "--all")
     handle.kubectl("-n", NAMESPACE, "delete", "pods", "--all", "--force")
-    handle.kubectl("delete", "--all-namespaces", "--wait=false",
-                   "--selector=app.kubernetes.io/name=driverlabel",
-                   "configmaps,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings,"
-                   "validatingadmissionpolicies,validatingadmissionpolicybindings")
+    for each in handle.installed_objects():
+        handle.kubectl("delete", "--wait=false", "--filename=-", input=json.dumps(each))
 
 
 def pods(cluster: Cluster, component: str) -> list[dict]:

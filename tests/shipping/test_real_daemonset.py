@@ -103,17 +103,6 @@ def traces_on(machine: Machine) -> list[str]:
             if key.startswith(("driverlabel/", "example.com/", "DriversReady"))]
 
 
-def objects_left(release: Release) -> list[str]:
-    kinds = ("daemonsets,jobs,configmaps,serviceaccounts,resourcequotas,roles,rolebindings,"
-             "clusterroles,clusterrolebindings,validatingadmissionpolicies,"
-             "validatingadmissionpolicybindings")
-    if serves_mutating_policy():
-        kinds += ",mutatingadmissionpolicies,mutatingadmissionpolicybindings"
-    return release.operator.kubectl(
-        "get", kinds, "--all-namespaces",
-        "--selector=app.kubernetes.io/name=driverlabel", "--output=name").split()
-
-
 def test_confined_pod_sees_modules_interfaces_and_device_nodes(installed, machine):
     for rule in ("built-in", "interface", "device-node"):
         machine.node.wait_label(f"driverlabel/{rule}")
@@ -264,6 +253,8 @@ def test_hard_reset_leaves_no_stale_label_once_the_new_boot_is_reported(installe
 
 def test_uninstall_ends_and_leaves_nothing_though_a_node_is_dead(installed, machine, full_cluster):
     machine.node.wait_label("driverlabel/built-in")
+    kinds = {each["kind"] for each in installed.operator.installed_objects()}
+    assert {"DaemonSet", "ValidatingAdmissionPolicy"} <= kinds
     dead = full_cluster.node().create({"kubernetes.io/os": "linux", LABEL: "Ready"},
                                       {"driverlabel/owned-labels": LABEL})
     room = {"cpu": "64", "memory": "64Gi", "pods": "100"}
@@ -275,7 +266,7 @@ def test_uninstall_ends_and_leaves_nothing_though_a_node_is_dead(installed, mach
     finally:
         dead.delete()
     assert traces_on(machine) == []
-    assert objects_left(installed) == []
+    assert installed.operator.installed_objects() == []
 
 
 def test_plain_manifests_install_and_uninstall_as_documented(release, machine, simple_kmod):
@@ -302,4 +293,4 @@ def test_plain_manifests_install_and_uninstall_as_documented(release, machine, s
     for folder in ("prune", *extras, "."):
         kubectl("delete", "--ignore-not-found", "--wait=false", "-k", MANIFESTS / folder)
     assert traces_on(machine) == []
-    assert objects_left(release) == []
+    assert release.operator.installed_objects() == []
