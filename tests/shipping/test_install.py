@@ -47,7 +47,8 @@ def operator(cluster) -> Iterator[Operator]:
     handle.kubectl("-n", NAMESPACE, "delete", "daemonsets,jobs,resourcequotas", "--all")
     handle.kubectl("-n", NAMESPACE, "delete", "pods", "--all", "--force")
     for each in handle.installed_objects():
-        handle.kubectl("delete", "--wait=false", "--filename=-", input=json.dumps(each))
+        handle.kubectl("delete", "--ignore-not-found", "--wait=false", "--filename=-",
+                       input=json.dumps(each))
 
 
 def pods(cluster: Cluster, component: str) -> list[dict]:
