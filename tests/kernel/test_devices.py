@@ -99,16 +99,20 @@ def test_class_devices_are_matched_by_the_hardware_behind_them(guest, node, foll
     wait_for(lambda: not published(node, *names), lambda: str(node.labels))
 
 
-def test_a_glob_reads_no_file_that_has_side_effects(guest, guest_agent):
-    card = guest.plug_pci()
-    dangerous = {"config", "resource", "resource0"}
+def test_a_glob_reads_no_file_that_has_side_effects(guest, guest_agent, tmp_path):
+    (tmp_path / "rom").write_bytes(bytes(2048))
+    card = guest.plug_pci(romfile=str(tmp_path / "rom"))
+    # Until it is enabled, the kernel refuses a read of the ROM, and a read would leave no trace.
+    guest.run(f"echo 1 >{card.sysfs}/rom")
+    dangerous = {"config", "resource", "resource0", "rom"}
     assert dangerous <= set(guest.run(f"ls {card.sysfs}").split())
     guest_agent.write_rules("rules: [{name: r, devices: {subsystem: pci, attributes: {'*': x}}}]")
 
     devices = json.loads(guest_agent.run("facts").stdout)["subsystems"]["pci"]["devices"]
-    read = next(each["attributes"] for each in devices if each["name"] == card.name)
-    assert "revision" in read
-    assert not dangerous & set(read)
+    recorded = next(each for each in devices if each["name"] == card.name)
+    tried = {*recorded["attributes"], *recorded.get("attributesErrors", {})}
+    assert "revision" in tried
+    assert not dangerous & tried
 
 
 def test_a_virtual_interface_is_followed_through_a_rename(guest, guest_agent, node, follow):
