@@ -1,5 +1,6 @@
 """The commands that need no cluster: probe, facts and check."""
 
+import errno
 import json
 import os
 import pty
@@ -9,6 +10,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+import seccomp
 
 from lab import BINARY, Daemon
 
@@ -110,6 +112,20 @@ def test_links_resolve_inside_the_host_root(agent, host, target, status):
     agent.write_rules("rules: [{name: link, paths: [/dev/link]}]")
     (host / "dev/link").symlink_to(target)
     agent.run("probe", "link", status=status)
+
+
+@pytest.mark.parametrize("refusal", [errno.ENOSYS, errno.EPERM])
+@pytest.mark.parametrize("target, status", [("/dev/gpu0", 0), ("../" * 20 + "dev/null", 1)])
+def test_the_host_root_needs_no_openat2(agent, host, refusal, target, status):
+    agent.write_rules("rules: [{name: link, paths: [/dev/link]}]")
+    (host / "dev/link").symlink_to(target)
+    profile = seccomp.SyscallFilter(seccomp.ALLOW)
+    profile.add_rule(seccomp.ERRNO(refusal), "openat2")
+
+    result = subprocess.run([BINARY, "probe", "--no-builtin-rules", "--rules", agent.rules,
+                             "--host-root", host, "link"], env={}, preexec_fn=profile.load,
+                            capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (status, ""), result.stdout
 
 
 def start_waiting(agent, *names: str) -> Daemon:
