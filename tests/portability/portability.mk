@@ -28,7 +28,7 @@ portability-old-libraries:
 portability-arm64:
 	tests/in-debian bookworm make run-on-arm64
 
-run-on-arm64:
+run-on-arm64: image-tools
 	tests/install-deps build unit api arm64 emulator registry
 	$(MAKE) image ARCHITECTURES='amd64 arm64' DIST=$(BUILD)/dist
 	$(PARALLEL) --silent BUILD=$(BUILD)/arm64 $(call cross_tools,arm64) EMULATOR=qemu-aarch64 run-unit
