@@ -37,16 +37,20 @@ def test_flapping_drivers_cost_few_writes_and_end_right(guest, node, follow, cat
     guest.bind(card := guest.plug_pci(), "pci-stub")
     follow("rules: [{name: stub, devices: [{subsystem: pci, driver: pci-stub}]}]", "--hold-down=3s")
     with node.record() as history:
+        # In the loop, the module may never stay long enough to be published.
+        guest.run("modprobe simple-kmod")
+        node.wait_label(LABEL)
         started = time.monotonic()
         guest.run(f"""
             cd /sys/bus/pci/drivers/pci-stub
             for _ in $(seq 40); do
-                insmod /lib/modules/*/extra/simple-kmod.ko
-                for _ in 1 2 3 4 5; do echo {card.name} >unbind; echo {card.name} >bind; done
                 echo {card.name} >unbind
                 rmmod simple-kmod
                 echo {card.name} >bind
-            done""", timeout=300)
+                insmod /lib/modules/*/extra/simple-kmod.ko
+                for _ in 1 2 3 4 5; do echo {card.name} >unbind; echo {card.name} >bind; done
+            done
+            rmmod simple-kmod""", timeout=300)
         catch_up()
         node.wait_label("driverlabel/stub")
         node.wait_label(LABEL, None)
