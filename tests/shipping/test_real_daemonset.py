@@ -278,6 +278,7 @@ def test_plain_manifests_install_and_uninstall_as_documented(release, machine, s
     for folder in extras:
         kubectl("apply", "-k", MANIFESTS / folder)
     machine.node.wait_label(LABEL, timeout=SLOW)
+    release.wait_rolled_out()
 
     # Their ConfigMap is live.
     before = release.container()["containerID"]
